@@ -1,0 +1,1 @@
+"""The ways in: HTTP routes, pages, the command line and process wiring."""

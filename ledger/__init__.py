@@ -1,0 +1,1 @@
+"""What is true: manifests, events, keys, admission and the log."""

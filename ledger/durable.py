@@ -1,0 +1,27 @@
+"""Files that survive a power cut whole or not at all."""
+
+import os
+import secrets
+from pathlib import Path
+
+
+def write_file(path: Path, content: bytes, *, mode: int = 0o644, replace: bool = True) -> None:
+    """Put `content` at `path` atomically, and sync it. Without `replace`, raises FileExistsError."""
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        (os.replace if replace else os.link)(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+    sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

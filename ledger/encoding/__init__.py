@@ -1,0 +1,1 @@
+"""How values are spelled as bytes: JSON, canonical JSON, base64 and instants."""

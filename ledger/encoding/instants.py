@@ -1,0 +1,27 @@
+"""Instants, held as whole microseconds since 1970 so that they compare exactly."""
+
+import time
+from datetime import UTC, datetime, timedelta
+
+SECOND = 1_000_000
+MINUTE = 60 * SECOND
+DAY = 86_400 * SECOND
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+def now() -> int:
+    """The present, to the millisecond."""
+    return time.time_ns() // 1_000_000 * 1000
+
+
+def parse(text: str) -> int:
+    """An ISO 8601 date or time; UTC unless it names a zone. Raises ValueError."""
+    moment = datetime.fromisoformat(text.upper())
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MICROSECOND
+
+
+def spell(instant: int) -> str:
+    """RFC 3339 in UTC, to the millisecond: `2026-03-05T08:38:15.000Z`."""
+    return (_EPOCH + instant * _MICROSECOND).isoformat(timespec="milliseconds")[:-6] + "Z"

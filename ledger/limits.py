@@ -1,0 +1,21 @@
+"""Every size limit, in one place. Those that admission applies are part of rules version 1."""
+
+KIB = 1024
+MIB = 1024 * KIB
+
+PAYLOAD_BYTES = 44 * KIB  # its base64, inside an entry, must fit a tile's 65,535 bytes
+ENVELOPE_BYTES = 128 * KIB  # room for whitespace, escapes and fields that are dropped
+NESTING = 32
+TEXT_CHARACTERS = 4000
+SAFE_INTEGER = 2**53 - 1
+
+BATCH_EVENTS = 1000
+BATCH_BYTES = 8 * MIB
+NATS_MESSAGE_BYTES = 512 * KIB
+ARTIFACT_BYTES = 64 * MIB
+
+IMPORT_BYTES = 2048 * MIB
+DOCUMENT_BYTES = 256 * MIB
+
+PAGE_DEFAULT = 100
+PAGE_MOST = 1000

@@ -1,0 +1,78 @@
+"""Private keys, their files, and the ids by which the ledger knows them."""
+
+import os
+from pathlib import Path
+from typing import Self
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from ledger.durable import write_file
+from ledger.errors import LedgerError
+
+KEY_ID_PATTERN = r"^ed25519:[0-9a-f]{64}$"
+
+
+def key_id(public_key: bytes) -> str:
+    return "ed25519:" + public_key.hex()
+
+
+def public_key_of(key: str) -> bytes:
+    return bytes.fromhex(key.removeprefix("ed25519:"))
+
+
+class SigningKey:
+    """An Ed25519 private key. `id` is the public name under which it is registered."""
+
+    def __init__(self, private: Ed25519PrivateKey) -> None:
+        self._private = private
+        self.public_key = private.public_key().public_bytes_raw()
+        self.id = key_id(self.public_key)
+
+    @classmethod
+    def generate(cls) -> Self:
+        return cls(Ed25519PrivateKey.generate())
+
+    @classmethod
+    def from_seed(cls, seed: bytes) -> Self:
+        return cls(Ed25519PrivateKey.from_private_bytes(seed))
+
+    @classmethod
+    def from_pem(cls, pem: bytes, where: str = "the key") -> Self:
+        """Read a PKCS#8 or OpenSSH private key without a passphrase."""
+        is_ssh = b"BEGIN OPENSSH PRIVATE KEY" in pem
+        load = serialization.load_ssh_private_key if is_ssh else serialization.load_pem_private_key
+        try:
+            private = load(pem, None)
+        except TypeError:
+            raise LedgerError(f"{where} has a passphrase; give a key without one") from None
+        except (ValueError, UnsupportedAlgorithm):
+            raise LedgerError(f"{where} is not a private key in PKCS#8 PEM or OpenSSH form") from None
+        if not isinstance(private, Ed25519PrivateKey):
+            raise LedgerError(f"{where} is not an Ed25519 key; make one with `kledger key new`")
+        return cls(private)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        try:
+            pem = Path(path).read_bytes()
+        except OSError as error:
+            raise LedgerError(f"cannot read the key {path}: {error.strerror}") from None
+        return cls.from_pem(pem, str(path))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the key as PKCS#8 PEM, readable by its owner alone. Never replaces a file."""
+        pem = self._private.private_bytes(
+            serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+        )
+        try:
+            write_file(Path(path), pem, mode=0o600, replace=False)
+        except FileExistsError:
+            raise LedgerError(f"{path} exists already; a key file is never overwritten") from None
+
+    def sign(self, message: bytes) -> bytes:
+        return self._private.sign(message)
+
+    def __repr__(self) -> str:
+        return f"SigningKey({self.id})"

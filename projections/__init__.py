@@ -1,0 +1,1 @@
+"""What follows from the log: policy, views and the queries over them."""
