@@ -1,0 +1,7 @@
+"""The one failure of this package."""
+
+from ledger.errors import LedgerError
+
+
+class VerificationError(LedgerError):
+    """A proof, note, checkpoint, receipt, tile or block is malformed, or does not hold."""
