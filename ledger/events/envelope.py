@@ -1,0 +1,100 @@
+"""DSSE envelopes: signing a payload, and reading a signed one."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+import orjson
+
+from ledger import limits
+from ledger.encoding import b64, instants, strict_json
+from ledger.errors import Code, Rejection
+from ledger.signing import ed25519
+from ledger.signing.keys import KEY_ID_PATTERN, SigningKey, key_id, public_key_of
+
+PAYLOAD_TYPE = "application/vnd.kledger.event.v1+json"
+
+_KEY_ID = re.compile(KEY_ID_PATTERN)
+_PAE_HEAD = b"DSSEv1 %d %b" % (len(PAYLOAD_TYPE), PAYLOAD_TYPE.encode())
+
+
+class Envelope(NamedTuple):
+    payload: bytes
+    public_key: bytes
+    signature: bytes
+
+    @classmethod
+    def sign(cls, key: SigningKey, payload: bytes) -> Self:
+        return cls(payload, key.public_key, key.sign(_pae(payload)))
+
+    @classmethod
+    def parse(cls, raw: bytes) -> Self:
+        """Check size and shape, but not the signature. Unknown fields are dropped."""
+        if len(raw) > limits.ENVELOPE_BYTES:
+            raise Rejection(
+                Code.TOO_LARGE, f"envelope: {len(raw):,} bytes; the limit is {limits.ENVELOPE_BYTES:,}"
+            )
+        return cls.from_json(strict_json.parse(raw, "envelope"))
+
+    @classmethod
+    def from_json(cls, fields: Any) -> Self:
+        if not isinstance(fields, dict):
+            raise Rejection(Code.MALFORMED, "envelope: must be a JSON object")
+        if fields.get("payloadType") != PAYLOAD_TYPE:
+            raise Rejection(Code.MALFORMED, f"payloadType: must be {PAYLOAD_TYPE}")
+        signatures = fields.get("signatures")
+        if not isinstance(signatures, list) or len(signatures) != 1 or not isinstance(signatures[0], dict):
+            raise Rejection(Code.MALFORMED, "signatures: must hold exactly one signature")
+        signer = signatures[0].get("keyid")
+        if not isinstance(signer, str) or not _KEY_ID.fullmatch(signer):
+            raise Rejection(
+                Code.MALFORMED, "signatures[0].keyid: must be ed25519: and 64 lower-case hex digits"
+            )
+        payload = _decoded(fields.get("payload"), "payload")
+        if len(payload) > limits.PAYLOAD_BYTES:
+            raise Rejection(
+                Code.TOO_LARGE, f"payload: {len(payload):,} bytes; the limit is {limits.PAYLOAD_BYTES:,}"
+            )
+        return cls(payload, public_key_of(signer), _decoded(signatures[0].get("sig"), "signatures[0].sig"))
+
+    @property
+    def id(self) -> str:
+        """Independent of the signature's bytes and of how the envelope was spelled."""
+        return "sha256:" + hashlib.sha256(self.public_key + _pae(self.payload)).hexdigest()
+
+    @property
+    def signer(self) -> str:
+        return key_id(self.public_key)
+
+    def is_authentic(self) -> bool:
+        return ed25519.verify(self.public_key, _pae(self.payload), self.signature)
+
+    def spell(self) -> bytes:
+        """The one spelling that the log holds: keys sorted, no spaces, standard padded base64."""
+        signature = {"keyid": self.signer, "sig": b64.encode(self.signature)}
+        fields = {"payload": b64.encode(self.payload), "payloadType": PAYLOAD_TYPE, "signatures": [signature]}
+        return orjson.dumps(fields)
+
+
+def sign_event(
+    key: SigningKey, origin: str, type_: str, data: Mapping[str, Any], issued_at: int | None = None
+) -> Envelope:
+    issued = instants.spell(instants.now() if issued_at is None else issued_at)
+    return Envelope.sign(
+        key, orjson.dumps({"ledger": origin, "type": type_, "issuedAt": issued, "data": data})
+    )
+
+
+def _pae(payload: bytes) -> bytes:
+    """DSSE's pre-authentication encoding: the bytes that the signature covers."""
+    return b"%b %d %b" % (_PAE_HEAD, len(payload), payload)
+
+
+def _decoded(text: object, field: str) -> bytes:
+    if isinstance(text, str):
+        try:
+            return b64.decode_any(text)
+        except ValueError:
+            pass
+    raise Rejection(Code.MALFORMED, f"{field}: must be a base64 string")

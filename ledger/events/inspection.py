@@ -1,0 +1,142 @@
+"""The half of admission that needs no state: size, shape, signature and schemas.
+
+It is most of the work, and is free to run in any order and in another process.
+"""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from ledger.encoding import instants, strict_json
+from ledger.errors import Code, Rejection, quoted
+from ledger.events.entry import split_entry
+from ledger.events.envelope import Envelope
+from ledger.events.types import SCHEMAS, Payload, unknown_to_this_release
+from ledger.manifests.environment import Hardware
+from ledger.manifests.identity import Manifest, manifest_digest, validate
+from ledger.manifests.primary import metric_key, primary_of
+from ledger.manifests.run import RunSpec, source_of
+from ledger.manifests.schema import conform
+
+
+class Claim(NamedTuple):
+    """What admission needs to know of a run."""
+
+    implementation: str
+    workload: str
+    protocol: str
+    environment: str
+    status: str
+    metric: str
+    source: str | None
+    observed: int
+
+
+class Outline(NamedTuple):
+    """What admission needs to know of a manifest."""
+
+    digest: str
+    kind: str
+    claim: Claim | None = None
+    hardware: Hardware | None = None
+
+
+class Event(NamedTuple):
+    """An event whose signature holds."""
+
+    id: str
+    signer: str
+    envelope: bytes
+    ledger: str
+    type: str
+    issued: int
+    data: dict[str, Any]  # without an ingestion's manifests
+    outlines: list[Outline]  # an ingestion's manifests; or a rerun's run, then its environment
+    fault: Rejection | None  # of the content, which is reported only after key and role have passed
+    unknown: str | None  # the type or rules version that this release lacks
+
+
+Inspected = Event | Rejection
+
+
+def inspect(raw: bytes) -> Event:
+    envelope = Envelope.parse(raw)
+    payload: Payload = conform(
+        Payload, strict_json.parse(envelope.payload, "payload"), "payload", Code.MALFORMED
+    )
+    if not envelope.is_authentic():
+        raise Rejection(Code.BAD_SIGNATURE, f"signatures[0].sig: not a valid signature by {envelope.signer}")
+    data, outlines, fault = {}, [], None
+    try:
+        data, outlines = inspect_data(payload["type"], payload["data"])
+    except Rejection as rejection:
+        fault = rejection
+    issued = instants.parse(payload["issuedAt"])
+    unknown = unknown_to_this_release(payload["type"], payload["data"]) if fault else None
+    return Event(
+        envelope.id, envelope.signer, envelope.spell(), payload["ledger"], payload["type"],
+        issued, data, outlines, fault, unknown,
+    )  # fmt: skip
+
+
+def inspect_all(envelopes: Iterable[bytes]) -> list[Inspected]:
+    inspected: list[Inspected] = []
+    for raw in envelopes:
+        try:
+            inspected.append(inspect(raw))
+        except Rejection as rejection:
+            inspected.append(rejection)
+    return inspected
+
+
+def inspect_entry(entry: bytes) -> tuple[int, Event]:
+    """The time and event of a log entry, which must be in the one fixed spelling."""
+    at, spelled = split_entry(entry)
+    event = inspect(spelled)
+    if event.envelope != spelled:
+        raise Rejection(Code.MALFORMED, "entry: the envelope is not in its fixed spelling")
+    return at, event
+
+
+def inspect_data(type_: str, data: Any) -> tuple[dict[str, Any], list[Outline]]:
+    """Check an event's `data` against its schema, and outline the manifests in it."""
+    if type_ not in SCHEMAS:
+        raise Rejection(Code.MALFORMED, f"type: must be one of {', '.join(SCHEMAS)}, not {quoted(type_)}")
+    if unknown := unknown_to_this_release(type_, data):
+        raise Rejection(Code.MALFORMED, f"data.policy.rules: {unknown} is unknown to this ledger")
+    checked: dict[str, Any] = dict(conform(SCHEMAS[type_][0], data, "data", Code.MALFORMED))
+    if type_ == "manifests.ingested":
+        documents = enumerate(checked.pop("manifests"))
+        return checked, [outline_of(validate(document, f"data.manifests[{n}]")) for n, document in documents]
+    if type_ == "rerun.reported":
+        wanted = [("run", "BenchmarkRun"), ("environment", "ExecutionEnvironment")]
+        return checked, [_outline_field(checked, field, kind) for field, kind in wanted if field in checked]
+    return checked, []
+
+
+def outline_of(manifest: Manifest) -> Outline:
+    digest = manifest_digest(manifest)
+    if manifest["kind"] == "BenchmarkRun":
+        return Outline(digest, "BenchmarkRun", claim_of(manifest["spec"]))
+    if manifest["kind"] == "ExecutionEnvironment":
+        return Outline(digest, "ExecutionEnvironment", hardware=manifest["spec"]["hardware"])
+    return Outline(digest, manifest["kind"])
+
+
+def claim_of(spec: RunSpec) -> Claim:
+    return Claim(
+        spec["implementationDigest"],
+        spec["workloadDigest"],
+        spec["protocolDigest"],
+        spec["environmentDigest"],
+        spec["status"],
+        metric_key(primary_of(spec)),
+        source_of(spec),
+        instants.parse(spec["observedAt"]),
+    )
+
+
+def _outline_field(data: dict[str, Any], field: str, kind: str) -> Outline:
+    outline = outline_of(validate(data[field], f"data.{field}"))
+    if outline.kind != kind:
+        raise Rejection(Code.INVALID_MANIFEST, f"data.{field}.kind: must be {kind}, not {outline.kind}")
+    return outline

@@ -1,0 +1,133 @@
+"""ImplementationRevision and SoftwareProject: the kernel that was measured, and whose it is."""
+
+from collections.abc import Iterable
+from typing import Annotated, Literal, NotRequired
+
+from pydantic import AfterValidator
+
+from ledger.manifests.fields import (
+    Commit,
+    Count,
+    Digest,
+    KernelIndexManifest,
+    Name,
+    Strict,
+    Text50,
+    Text100,
+    Text200,
+    Text500,
+    Text1000,
+    Token,
+    Url,
+)
+
+
+def sorted_set(items: Iterable[str]) -> list[str]:
+    """The normal form of a `support` list: no repeats, in UTF-16 order as KernelIndex sorts them."""
+    return sorted(set(items), key=lambda item: item.encode("utf-16-be", "surrogatepass"))
+
+
+def _is_normal(items: list[str]) -> list[str]:
+    if items != sorted_set(items):
+        raise ValueError("must be sorted and without repeats")
+    return items
+
+
+_Normal = AfterValidator(_is_normal)
+
+
+class ProjectRevision(Strict, total=False):
+    repository: Url
+    commit: Commit
+    version: Text100
+    treeDigest: Digest
+
+
+class OperationRef(Strict):
+    specDigest: Digest
+
+
+class EntryPoint(Strict):
+    language: Token
+    path: NotRequired[Text500]
+    symbol: NotRequired[Text200]
+    interface: NotRequired[Token]
+
+
+class Support(Strict):
+    hardwareArchitectures: Annotated[list[Token], _Normal]
+    productsTested: NotRequired[Annotated[list[Text100], _Normal]]
+    axes: NotRequired[Annotated[list[Text200], _Normal]]
+    dtypes: Annotated[list[Token], _Normal]
+    layouts: NotRequired[Annotated[list[Text50], _Normal]]
+
+
+class SourceFile(Strict):
+    contentDigest: Digest
+    fileName: NotRequired[Text200]
+    sizeBytes: NotRequired[Count]
+
+
+class Install(Strict):
+    kind: Literal["git", "pip", "package", "container", "source"]
+    repository: NotRequired[Url]
+    commit: NotRequired[Commit]
+    package: NotRequired[Text200]
+    version: NotRequired[Text100]
+    command: NotRequired[Text1000]
+
+
+class BuildVariant(Strict):
+    name: Name
+    install: Install
+    requirements: NotRequired[dict[Token, Text200]]
+
+
+class LicenseEvidence(Strict):
+    path: Text500
+    digest: NotRequired[Digest]
+
+
+class Licensing(Strict, total=False):
+    declared: Text200
+    concluded: Text200
+    evidence: LicenseEvidence
+
+
+class ImplementationSpec(Strict):
+    projectRevision: ProjectRevision
+    operation: OperationRef
+    callable: EntryPoint
+    support: Support
+    source: NotRequired[SourceFile]
+    buildVariants: NotRequired[list[BuildVariant]]
+    licensing: Licensing
+
+
+class ImplementationRevision(KernelIndexManifest):
+    kind: Literal["ImplementationRevision"]
+    spec: ImplementationSpec
+
+
+class ProjectHost(Strict):
+    kind: Literal["github", "huggingface", "gitlab", "other"]
+    id: Text200
+
+
+class Package(Strict):
+    ecosystem: Token
+    name: Text200
+
+
+class ProjectSpec(Strict):
+    name: Text200
+    kind: NotRequired[Literal["library", "individual", "vendor"]]
+    repository: NotRequired[Url]
+    homepage: NotRequired[Url]
+    host: NotRequired[ProjectHost]
+    packages: NotRequired[list[Package]]
+
+
+class SoftwareProject(KernelIndexManifest):
+    kind: Literal["SoftwareProject"]
+    spec: ProjectSpec

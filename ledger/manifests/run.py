@@ -1,0 +1,119 @@
+"""BenchmarkRun: one measurement of one implementation on one workload."""
+
+from typing import Annotated, Literal, NotRequired
+
+from pydantic import AfterValidator, Field
+
+from ledger.manifests.fields import (
+    Artifact,
+    Commit,
+    Count,
+    Digest,
+    KernelIndexManifest,
+    Natural,
+    NonNegative,
+    Share,
+    Slug,
+    Strict,
+    Text200,
+    Text500,
+    Token,
+    Url,
+    UtcTime,
+)
+
+Status = Literal[
+    "passed",
+    "incorrect_shape",
+    "incorrect_dtype",
+    "incorrect_numerical",
+    "compile_error",
+    "runtime_error",
+    "timeout",
+    "resource_exceeded",
+    "invalid_reference",
+    "policy_violation",
+    "suspected_reward_hack",
+    "incomplete_evidence",
+    "revoked",
+]
+
+
+class Correctness(Strict):
+    comparator: Token
+    maximumAbsoluteError: NotRequired[NonNegative]
+    maximumRelativeError: NotRequired[NonNegative]
+    matchedRatio: NotRequired[Share]
+
+
+class Latency(Strict, total=False):
+    median: Natural
+    mean: Natural
+    p05: Natural
+    p95: Natural
+    minimum: Natural
+    maximum: Natural
+    mad: Natural
+    confidence95: Annotated[list[Natural], Field(min_length=2, max_length=2)]
+
+
+def _has_a_centre(latency: Latency) -> Latency:
+    if "median" not in latency and "mean" not in latency:
+        raise ValueError("needs a median or a mean")
+    return latency
+
+
+class Timing(Strict):
+    primaryStatistic: Token
+    samples: NotRequired[Count]
+    latencyNs: Annotated[Latency, AfterValidator(_has_a_centre)]
+    rawSamples: NotRequired[Artifact]
+
+
+class Measurement(Strict):
+    metric: Token
+    unit: Token
+    statistic: Token
+    value: float
+    sampleCount: NotRequired[Count]
+
+
+class SourceNative(Strict):
+    source: Slug
+    benchmark: NotRequired[Text200]
+    externalId: NotRequired[Text500]
+    metrics: NotRequired[dict[Token, float]]
+
+
+class HarnessRevision(Strict):
+    repository: Url
+    commit: Commit
+
+
+class RunEvidence(Strict, total=False):
+    logs: Artifact
+    rawSamples: Artifact
+    harness: HarnessRevision
+
+
+class RunSpec(Strict):
+    implementationDigest: Digest
+    workloadDigest: Digest
+    protocolDigest: Digest
+    environmentDigest: Digest
+    status: Status
+    correctness: NotRequired[Correctness]
+    timing: NotRequired[Timing]
+    measurements: NotRequired[list[Measurement]]
+    sourceNative: NotRequired[SourceNative]
+    evidence: NotRequired[RunEvidence]
+    observedAt: UtcTime
+
+
+class BenchmarkRun(KernelIndexManifest):
+    kind: Literal["BenchmarkRun"]
+    spec: RunSpec
+
+
+def source_of(spec: RunSpec) -> str | None:
+    return spec["sourceNative"]["source"] if "sourceNative" in spec else None
