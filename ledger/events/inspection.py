@@ -65,11 +65,11 @@ def inspect(raw: bytes) -> Event:
     )
     if not envelope.is_authentic():
         raise Rejection(Code.BAD_SIGNATURE, f"signatures[0].sig: not a valid signature by {envelope.signer}")
-    data, outlines, fault = {}, [], None
+    fault = None
     try:
         data, outlines = inspect_data(payload["type"], payload["data"])
     except Rejection as rejection:
-        fault = rejection
+        data, outlines, fault = {}, [], rejection
     issued = instants.parse(payload["issuedAt"])
     unknown = unknown_to_this_release(payload["type"], payload["data"]) if fault else None
     return Event(

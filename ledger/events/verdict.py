@@ -1,19 +1,22 @@
 """The ledger's answer to one submitted event."""
 
-from typing import Literal, NamedTuple, Self
+from dataclasses import dataclass
+from typing import Literal, Self
 
 from ledger.errors import Code, Rejection
 
 VerdictStatus = Literal["accepted", "duplicate", "unchanged", "rejected"]
 
 
-class Verdict(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Verdict:
     status: VerdictStatus
     id: str | None = None  # None where the envelope was refused before its signature held
     index: int | None = None  # for accepted and duplicate
     code: Code | None = None
     message: str | None = None
     new_runs: int = 0  # how many runs an accepted ingestion brought
+    entry: bytes | None = None  # the entry that admission made, for accepted
 
     @classmethod
     def rejected(cls, rejection: Rejection, event_id: str | None = None) -> Self:

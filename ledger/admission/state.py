@@ -1,0 +1,158 @@
+"""The state that admission keeps, in a disposable SQLite file so that memory stays flat."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import orjson
+
+from ledger.admission.case import Gain, Held
+from ledger.admission.rules import judge
+from ledger.admission.trail import TRAIL_SCHEMA, Fact, Ingestion, Trail
+from ledger.disposable import among_digests, json_list, open_disposable, remove_database, short
+from ledger.encoding import instants
+from ledger.errors import Code, Rejection, UpgradeRequiredError, quoted
+from ledger.events.entry import spell_entry
+from ledger.events.inspection import Claim, Event, Inspected, Outline, inspect_entry
+from ledger.events.verdict import Verdict
+
+_VERSION = 1
+_SCHEMA = f"""
+{TRAIL_SCHEMA}
+CREATE TABLE manifests (digest TEXT NOT NULL, kind TEXT NOT NULL, position INTEGER NOT NULL, host TEXT, detail BLOB);
+CREATE INDEX manifests_by_digest ON manifests ({short("digest")});
+CREATE TABLE aliases (alias TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE open_events (day INTEGER NOT NULL, signer TEXT NOT NULL);
+CREATE INDEX open_events_by_day ON open_events (day, signer);
+CREATE TABLE saved (size INTEGER NOT NULL, root BLOB);
+INSERT INTO saved VALUES (0, NULL);
+"""
+
+
+class Admission:
+    """Decides each event in turn. Whatever it admitted since the last `save` is tentative.
+
+    `saved_root` is the tree's root at that save, by which a caller tells whose history the file holds.
+    """
+
+    def __init__(self, path: Path, origin: str) -> None:
+        self._path = path
+        self.origin = origin
+        self._open()
+
+    @property
+    def size(self) -> int:
+        return self.trail.size
+
+    def admit(self, event: Inspected, at: int) -> Verdict:
+        """Decide `event` as the next entry, at time `at` or that of the entry before, whichever is later."""
+        if isinstance(event, Rejection):
+            return Verdict.rejected(event)
+        at = max(at - at % 1000, self.last_at)
+        try:
+            if event.ledger != self.origin:
+                raise Rejection(
+                    Code.WRONG_LEDGER, f"ledger: this is {self.origin}, not {quoted(event.ledger)}"
+                )
+            if earlier := self.trail.find(event.id):
+                return Verdict("duplicate", event.id, earlier.index)
+            gain = judge(event, at, self.trail, self)
+        except Rejection as rejection:
+            return Verdict.rejected(rejection, event.id)
+        if gain is None:
+            return Verdict("unchanged", event.id)
+        index = self.size
+        self._record(Fact(index, event.id, at, event.type, event.signer, event.data), gain)
+        new_runs = sum(1 for outline in gain.manifests if outline.claim)
+        return Verdict("accepted", event.id, index, new_runs=new_runs, entry=spell_entry(at, event.envelope))
+
+    def replay(self, entry: bytes) -> None:
+        """Take in the log's next entry. Raises Rejection if it should not be there."""
+        self.replay_inspected(*inspect_entry(entry))
+
+    def replay_inspected(self, at: int, event: Event) -> None:
+        if event.unknown:
+            raise UpgradeRequiredError(f"entry {self.size}: {event.unknown}")
+        if at < self.last_at:
+            raise Rejection(Code.MALFORMED, "at: earlier than the entry before it")
+        verdict = self.admit(event, at)
+        if verdict.code and verdict.message:
+            raise Rejection(verdict.code, verdict.message)
+        if verdict.status == "duplicate":
+            raise Rejection(Code.CONFLICT, f"event: repeats the entry at index {verdict.index}")
+        if verdict.status == "unchanged":
+            raise Rejection(Code.CONFLICT, "event: brings nothing new, and so is never appended")
+
+    def save(self, root: bytes) -> None:
+        """Keep what was admitted. Call it only when all of that is in the log, whose root is `root`."""
+        self._connection.execute("UPDATE saved SET size = ?, root = ?", (self.size, root))
+        self._connection.execute("COMMIT")
+        self._begin()
+
+    def discard(self) -> None:
+        """Go back to the last save."""
+        self._connection.rollback()
+        self._begin()
+
+    def reset(self) -> None:
+        """Go back to an empty ledger."""
+        self.close()
+        remove_database(self._path)
+        self._open()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def held(self, digests: Collection[str]) -> dict[str, Held]:
+        found: dict[str, Held] = {}
+        query = f"SELECT * FROM manifests WHERE {among_digests('digest')}"
+        for digest, kind, position, host, detail in self._connection.execute(query, (json_list(digests),)):
+            if digest in digests:
+                held = found.get(digest) or found.setdefault(digest, Held(_outline(digest, kind, detail), []))
+                held.ingestions.append(Ingestion(position, host))
+                held.ingestions.sort()
+        return found
+
+    def has_alias(self, alias: str) -> bool:
+        return (
+            self._connection.execute("SELECT 1 FROM aliases WHERE alias = ?", (alias,)).fetchone() is not None
+        )
+
+    def open_events(self, day: int, signer: str | None = None) -> int:
+        query = "SELECT count(*) FROM open_events WHERE day = ? AND signer = coalesce(?, signer)"
+        return int(self._connection.execute(query, (day, signer)).fetchone()[0])
+
+    def _record(self, fact: Fact, gain: Gain) -> None:
+        if fact.type in ("run.attested", "run.disputed") and self.trail.key(fact.signer).registered is None:
+            self._connection.execute(
+                "INSERT INTO open_events VALUES (?, ?)", (fact.at // instants.DAY, fact.signer)
+            )
+        self.trail.add(fact)
+        self.last_at = fact.at
+        host = fact.data.get("host")
+        rows = [
+            (outline.digest, outline.kind, fact.index, host, _detail(outline)) for outline in gain.manifests
+        ]
+        self._connection.executemany("INSERT INTO manifests VALUES (?, ?, ?, ?, ?)", rows)
+        if gain.aliases:
+            self._connection.executemany("INSERT INTO aliases VALUES (?)", zip(gain.aliases))
+
+    def _open(self) -> None:
+        self._connection = open_disposable(self._path, _SCHEMA, _VERSION, cache_mib=32)
+        self._begin()
+
+    def _begin(self) -> None:
+        self._connection.execute("BEGIN")
+        self.saved_root: bytes | None
+        size, self.saved_root = self._connection.execute("SELECT size, root FROM saved").fetchone()
+        self.trail = Trail(self._connection, size)
+        self.last_at: int = self.trail.at(size - 1).at if size else 0
+
+
+def _detail(outline: Outline) -> bytes:
+    return orjson.dumps(tuple(outline.claim) if outline.claim else outline.hardware)
+
+
+def _outline(digest: str, kind: str, detail: bytes) -> Outline:
+    if kind == "BenchmarkRun":
+        return Outline(digest, kind, claim=Claim(*orjson.loads(detail)))
+    return Outline(digest, kind, hardware=orjson.loads(detail))

@@ -1,0 +1,76 @@
+"""SQLite files that hold nothing the log does not, and so are thrown away rather than repaired."""
+
+import logging
+import sqlite3
+from collections.abc import Iterable
+from pathlib import Path
+
+import orjson
+from sqlite_utils import Database
+
+log = logging.getLogger(__name__)
+
+
+def open_disposable(path: Path, schema: str, version: int, cache_mib: int) -> sqlite3.Connection:
+    """Open `path` for writing; start it afresh if it is missing, unreadable or of another version."""
+    try:
+        return _open(path, schema, version, cache_mib)
+    except sqlite3.DatabaseError as error:
+        if not is_damage(error):
+            raise
+        log.warning("starting a derived file afresh", extra={"file": path.name, "cause": str(error)})
+    remove_database(path)
+    return _open(path, schema, version, cache_mib)
+
+
+def is_damage(error: BaseException) -> bool:
+    """Whether the file's content is at fault, and not a lock, a full disk or a statement."""
+    return type(error) is sqlite3.DatabaseError
+
+
+def remove_database(path: Path) -> None:
+    for suffix in ("-wal", "-shm", ""):
+        path.with_name(path.name + suffix).unlink(missing_ok=True)
+
+
+def short(digest: str) -> str:
+    """SQL for the 12 hex digits by which a digest column is indexed.
+
+    Digests arrive in random order, so each touches its own index page. Short keys keep the index a
+    quarter of the size. They may collide: a match on them is always confirmed on the whole digest.
+    """
+    return f"substr({digest}, 8, 12)"
+
+
+def is_digest(column: str, value: str = "?1") -> str:
+    """SQL for `column = value` that uses the column's short index."""
+    return f"({short(column)} = {short(value)} AND {column} = {value})"
+
+
+def among_digests(column: str) -> str:
+    """SQL that narrows `column` to the `json_list` bound as ?1. The caller confirms each match."""
+    return f"{short(column)} IN (SELECT {short('value')} FROM json_each(?1))"
+
+
+def json_list(values: Iterable[object]) -> str:
+    return orjson.dumps(list(values)).decode()
+
+
+def _open(path: Path, schema: str, version: int, cache_mib: int) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+    try:
+        database = Database(connection, recursive_triggers=False, execute_plugins=False)
+        database.enable_wal()
+        database.executescript(
+            f"PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF; PRAGMA cache_size = {-1024 * cache_mib};"
+            f"PRAGMA wal_autocheckpoint = 16384; PRAGMA journal_size_limit = {128 << 20};"
+        )
+        if not database.table_names():
+            database.executescript(f"BEGIN; {schema} PRAGMA user_version = {version}; COMMIT;")
+        [found] = connection.execute("PRAGMA user_version").fetchone()
+        if found != version:
+            raise sqlite3.DatabaseError(f"schema version {found}, where this release writes {version}")
+    except BaseException:
+        connection.close()
+        raise
+    return connection

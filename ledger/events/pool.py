@@ -1,0 +1,50 @@
+"""Inspection for a busy service: small work at once, bulk work in worker processes."""
+
+import asyncio
+import os
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+
+from ledger.errors import UnreachableError
+from ledger.events.inspection import Inspected, inspect_all
+from ledger.limits import KIB
+from ledger.workers import worker_pool
+
+_INLINE_BYTES = 16 * KIB  # inspected sooner than it could be sent to a worker and back
+_SHARE_BYTES = 256 * KIB
+
+
+class InspectionPool:
+    def __init__(self) -> None:
+        self._workers: ProcessPoolExecutor | None = None
+
+    async def inspect(self, envelopes: list[bytes]) -> list[Inspected]:
+        """One answer for each envelope, in order."""
+        if sum(map(len, envelopes)) <= _INLINE_BYTES and len(envelopes) <= 16:
+            return inspect_all(envelopes)
+        workers = self._workers = self._workers or worker_pool(min(os.cpu_count() or 1, 4))
+        loop = asyncio.get_running_loop()
+        try:
+            shares = [loop.run_in_executor(workers, inspect_all, share) for share in shares_of(envelopes)]
+            return [inspected for share in await asyncio.gather(*shares) for inspected in share]
+        except BrokenProcessPool as error:
+            if self._workers is workers:
+                self.close()
+            raise UnreachableError("an inspection worker died; nothing was admitted, send again") from error
+
+    def close(self) -> None:
+        if self._workers:
+            self._workers.shutdown(wait=False, cancel_futures=True)
+            self._workers = None
+
+
+def shares_of(envelopes: list[bytes]) -> list[list[bytes]]:
+    shares: list[list[bytes]] = [[]]
+    size = 0
+    for envelope in envelopes:
+        if size >= _SHARE_BYTES:
+            shares.append([])
+            size = 0
+        shares[-1].append(envelope)
+        size += len(envelope)
+    return shares

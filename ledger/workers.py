@@ -1,0 +1,29 @@
+"""Worker processes that never outlive the process that started them."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import threading
+from concurrent.futures import ProcessPoolExecutor
+
+
+def worker_pool(size: int) -> ProcessPoolExecutor:
+    # Spawned, not forked: a fork would inherit sockets, SQLite handles, locks and private keys.
+    return ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), initializer=_become_worker)
+
+
+def _become_worker() -> None:
+    # Signals sent to the whole group are the parent's to act on: it needs its workers while it drains.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    os.nice(5)  # answering readers and committing come first
+    gc.set_threshold(100_000, 50, 100)  # parsed JSON holds no cycles, so looking for them often is waste
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)
