@@ -34,6 +34,9 @@ class Admission:
     `saved_root` is the tree's root at that save, by which a caller tells whose history the file holds.
     """
 
+    saved_root: bytes | None
+    last_at: int
+
     def __init__(self, path: Path, origin: str) -> None:
         self._path = path
         self.origin = origin
@@ -142,10 +145,9 @@ class Admission:
 
     def _begin(self) -> None:
         self._connection.execute("BEGIN")
-        self.saved_root: bytes | None
         size, self.saved_root = self._connection.execute("SELECT size, root FROM saved").fetchone()
         self.trail = Trail(self._connection, size)
-        self.last_at: int = self.trail.at(size - 1).at if size else 0
+        self.last_at = self.trail.at(size - 1).at if size else 0
 
 
 def _detail(outline: Outline) -> bytes:

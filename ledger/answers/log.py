@@ -1,0 +1,97 @@
+"""Answers about the ledger itself: its events, keys and sources."""
+
+from typing import Any, Literal
+
+from ledger.answers.base import Answer, Evidence, Number
+from ledger.events.types import Role
+from ledger.events.verdict import VerdictStatus
+
+
+class LedgerInfo(Answer):
+    origin: str
+    name: str
+    operator: str
+    verifier_key: str
+    size: int
+    policy: dict[str, Any]
+
+
+class Stats(Answer):
+    runs: int
+    groups: int
+    records: int
+    evidence: dict[Evidence, int]
+
+
+class EventOutline(Answer):
+    id: str
+    index: int
+    at: str
+    type: str
+    signer: str
+    signer_name: str | None
+    summary: str
+    withdrawn: bool
+    distrusted: bool
+
+
+class EventItem(EventOutline):
+    """An event as the log holds it, with its text even if withdrawn."""
+
+    data: dict[str, Any]
+    envelope: dict[str, Any]
+
+
+class KeyItem(Answer):
+    key: str
+    name: str | None
+    operator: str | None
+    roles: list[Role]
+    sources: list[str]
+    registered: int | None
+    """The index of its first registration."""
+    revoked: int | None
+    """The index of its revocation."""
+    distrust_from: int | None
+
+
+class SourceItem(Answer):
+    slug: str
+    name: str | None
+    url: str | None
+    license: str | None
+    attribution: str | None
+
+
+class Submitted(Answer):
+    status: VerdictStatus
+    id: str | None
+    index: int | None
+    new_runs: int
+    """How many runs an accepted ingestion brought."""
+
+
+class EventResult(Submitted):
+    receipt: str | None
+    """A C2SP tlog-proof; null for `unchanged`."""
+
+
+class BatchItem(Submitted):
+    code: str | None
+    message: str | None
+
+
+class BatchResult(Answer):
+    results: list[BatchItem]
+    checkpoint: str
+
+
+class Notice(Answer):
+    """A change worth telling subscribers of."""
+
+    kind: Literal["record", "evidence", "state", "contested"]
+    index: int
+    run: str
+    group: str
+    before: str | bool | Number | None
+    after: str | bool | Number

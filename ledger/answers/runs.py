@@ -1,0 +1,218 @@
+"""Answers about runs."""
+
+from typing import Any, Literal
+
+from ledger.answers.base import Answer, Evidence, Number, Outcome, Profile, Signed, State
+from ledger.events.types import AttestationKind, DisputeOutcome, DisputeReason
+from ledger.manifests.artifacts import ArtifactRole
+from ledger.manifests.run import Status
+
+
+class PrimaryMeasurement(Answer):
+    metric: str
+    statistic: str
+    unit: str
+    value: Number
+    low: Number | None
+    high: Number | None
+    samples: int | None
+
+
+class RunItem(Answer):
+    digest: str
+    title: str | None
+    """Null once its ingestion is withdrawn."""
+    source: str | None
+    external_id: str | None
+    status: Status
+    state: State
+    evidence: Evidence
+    contested: bool
+    stale: bool
+    rank: int | None
+    tied: bool
+    ineligible: list[str]
+    """Every reason why it has no rank."""
+    group: str
+    group_size: int
+    """How many runs of the group have a rank."""
+    comparison_key: str | None
+    profile: Profile
+    primary: PrimaryMeasurement | None
+    hardware: str
+    host: str | None
+    workload: str
+    implementation: str
+    implementation_name: str | None
+    observed_at: str
+    published_at: str
+    signer: str
+    index: int
+
+
+class RunManifests(Answer):
+    """A manifest that is not on the ledger is null; the run's spec has its digest."""
+
+    run: dict[str, Any]
+    protocol: dict[str, Any]
+    environment: dict[str, Any]
+    workload: dict[str, Any] | None
+    implementation: dict[str, Any] | None
+
+
+class Difference(Answer):
+    """A field in which two manifests differ; null stands for absent."""
+
+    field: str
+    expected: Any
+    found: Any
+
+
+class Statement(Signed):
+    """Something said about a run. Once withdrawn, its free text is null."""
+
+    withdrawn: bool
+    distrusted: bool
+
+
+class Rerun(Statement):
+    digest: str
+    host: str
+    status: Status
+    primary: PrimaryMeasurement | None
+    observed_at: str
+    outcome: Outcome
+    ratio: float | None
+    """The larger of the two values over the smaller."""
+    counts: bool
+    not_counted: Literal["WITHDRAWN", "DISTRUSTED", "NOT_A_RUNNER", "SAME_OPERATOR", "DISPLACED"] | None
+    differences: list[Difference]
+    """How its environment differs from the run's."""
+
+
+class Attestation(Statement):
+    kind: AttestationKind
+    note: str | None
+    evidence_url: str | None
+    observed_ns: Number | None
+    environment: str | None
+
+
+class Resolution(Signed):
+    outcome: DisputeOutcome
+    note: str
+
+
+class Dispute(Statement):
+    reason: DisputeReason
+    detail: str | None
+    evidence_url: str | None
+    resolution: Resolution | None
+
+
+class Correction(Signed):
+    """An event in force that takes the run out of the ranks."""
+
+    state: State
+    reason: str | None
+    by: str | None
+    """The run that supersedes this one."""
+
+
+class ArtifactItem(Answer):
+    digest: str
+    role: ArtifactRole
+    held: bool
+    """Whether this node has the bytes now; the one field that does not follow from the log."""
+
+
+class NextLevel(Answer):
+    level: Evidence
+    missing: list[str]
+    warnings: list[str]
+
+
+class Tolerance(Answer):
+    """The ratios that judge a rerun of this run."""
+
+    confirms: float
+    contradicts: float
+
+
+class Run(RunItem):
+    event: str
+    """The id of its ingestion."""
+    signer_name: str | None
+    operator: str | None
+    aliases: list[str]
+    first_place: str | None
+    """The digest of the run that is shown first in its group."""
+    manifests: RunManifests
+    reruns: list[Rerun]
+    attestations: list[Attestation]
+    disputes: list[Dispute]
+    corrections: list[Correction]
+    artifacts: list[ArtifactItem]
+    tolerance: Tolerance | None
+    next_level: NextLevel | None
+
+
+class Change(Answer):
+    field: Literal["state", "evidence", "contested", "ranked", "group", "firstPlace"]
+    before: str | bool | None
+    after: str | bool | None
+
+
+class HistoryItem(Signed):
+    type: str
+    summary: str
+    direct: bool
+    """False where the event is about something else, such as a rival or a key."""
+    changes: list[Change]
+
+
+class ComparedRun(RunItem):
+    ratio_to_first: float | None
+    """How many times worse than the best value of its own group."""
+    differences: list[Difference]
+    """What keeps it out of the group of the first run named."""
+
+
+class Comparison(Answer):
+    comparable: bool
+    items: list[ComparedRun]
+
+
+QueueReason = Literal["CONTESTED", "DISPUTED", "LARGE_LEAD", "UNVERIFIED_FIRST", "STALE"]
+
+
+class QueueItem(RunItem):
+    reasons: list[QueueReason]
+    lead: float | None
+    """For a first place: how many times better than the next value."""
+    warnings: list[str]
+
+
+class RunChanges(Answer):
+    run: str
+    title: str | None
+    rank: int | None
+    """The rank that it has now."""
+    changes: list[Change]
+
+
+class StandingOrder(Signed):
+    type: str
+    data: dict[str, Any]
+
+
+class Preview(Answer):
+    """What an event would change."""
+
+    status: Literal["accepted", "unchanged"]
+    runs: int
+    """How many runs would change; `items` holds the first of them."""
+    groups: int
+    items: list[RunChanges]
+    still_in_force: list[StandingOrder]
+    """For a distrust: the key and policy events of that key, which an admin must undo one by one."""
