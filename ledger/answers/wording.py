@@ -1,0 +1,49 @@
+"""Figures as people write them, for the terminal, the pages and citations alike."""
+
+from decimal import Decimal
+
+from ledger.answers.runs import PrimaryMeasurement, RunItem
+from ledger.manifests.units import BYTES_IN, NANOSECONDS_IN
+
+_TIME_STEPS = (("s", 10**9), ("ms", 10**6), ("µs", 10**3), ("ns", 1))
+_SIZE_STEPS = (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10), ("B", 1))
+
+
+def quantity(value: float, unit: str, digits: int = 3) -> str:
+    """`1.81 ms`, `57.6 µs`, `3.25 GiB`, `412 tflops`."""
+    for factors, steps in ((NANOSECONDS_IN, _TIME_STEPS), (BYTES_IN, _SIZE_STEPS)):
+        if unit in factors:
+            base = Decimal(str(value)) * factors[unit]
+            name, step = next((s for s in steps if abs(_rounded(base / s[1], digits)) >= 1), steps[-1])
+            return f"{figure(base / step, digits)} {name}"
+    return f"{figure(value, digits)} {unit}"
+
+
+def figure(value: float | Decimal, digits: int = 3) -> str:
+    """To `digits` significant digits, without rounding away any of the whole part."""
+    exact = Decimal(str(value))
+    if exact and not -7 < exact.adjusted() < 15:
+        return f"{exact:.{digits - 1}e}"
+    return f"{_rounded(exact, max(digits, exact.adjusted() + 1)).normalize():,f}"
+
+
+def measurement(primary: PrimaryMeasurement | None) -> str:
+    return quantity(primary.value, primary.unit) if primary else "—"
+
+
+def place(run: RunItem) -> str:
+    """A rank never stands without its group's size, and a lone run has won nothing."""
+    if run.rank is None:
+        return "unranked"
+    if run.group_size == 1:
+        return "only entry"
+    return f"{'tied ' if run.tied else ''}{run.rank} of {run.group_size:,}"
+
+
+def brief(digest: str) -> str:
+    """The first 12 hex digits of a digest or key id: enough to name a run, group or event."""
+    return digest.partition(":")[2][:12]
+
+
+def _rounded(value: Decimal, digits: int) -> Decimal:
+    return Decimal(f"{value:.{digits - 1}e}")
