@@ -1,0 +1,188 @@
+"""Manifests from what a harness knows. Each builder validates its work, and raises `Rejection`."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+from ledger.encoding import instants
+from ledger.encoding.canonical import digest_bytes
+from ledger.importers import gpus
+from ledger.importers.figures import Figures, Number
+from ledger.importers.items import Result
+from ledger.manifests.environment import ExecutionEnvironment, Hardware, Software
+from ledger.manifests.fields import KERNELINDEX, Artifact
+from ledger.manifests.identity import manifest_digest, validate
+from ledger.manifests.named import (
+    KLEDGER,
+    AxisValue,
+    Dimensions,
+    NamedImplementation,
+    NamedTensor,
+    NamedWorkload,
+)
+from ledger.manifests.primary import primary_of
+from ledger.manifests.protocol import BenchmarkProtocol
+from ledger.manifests.run import Correctness, Status
+
+__all__ = ["environment", "implementation", "protocol", "result", "workload"]
+
+NOT_ASSERTED = "not_asserted"
+
+
+def workload(
+    source: str,
+    name: str,
+    *,
+    suite: str | None = None,
+    revision: str | None = None,
+    axes: Mapping[str, AxisValue] | None = None,
+    tensors: Mapping[str, NamedTensor] | None = None,
+    content_digest: str | None = None,
+    title: str | None = None,
+    shown: Dimensions | None = None,
+) -> NamedWorkload:
+    """All but `title` and `shown`, which are for display, identify the work."""
+    axes = {_fit(key, 200): _fit(v, 500) if isinstance(v, str) else v for key, v in (axes or {}).items()}
+    spec = _stated(
+        source=source,
+        name=_fit(name, 500),
+        suite=suite,
+        revision=revision,
+        axes=axes or None,
+        tensors=dict(tensors) if tensors else None,
+        contentDigest=content_digest,
+    )
+    title = title or " ".join([name, *(f"{key}={axes[key]}" for key in sorted(axes))])
+    built: NamedWorkload = _manifest("NamedWorkload", title, spec, **(shown or {}))
+    return built
+
+
+def implementation(
+    name: str,
+    *,
+    project: str | None = None,
+    revision: str | None = None,
+    repository: str | None = None,
+    content_digest: str | None = None,
+) -> NamedImplementation:
+    """Trends and checks follow `name` from one revision to the next."""
+    spec = _stated(
+        name=_fit(name, 200),
+        project=project,
+        revision=revision,
+        repository=repository,
+        contentDigest=content_digest,
+    )
+    built: NamedImplementation = _manifest("NamedImplementation", name, spec)
+    return built
+
+
+def protocol(
+    harness: str, *, timer: str, statistic: str, family: str | None = None, repository: str | None = None
+) -> BenchmarkProtocol:
+    """`family` tells apart what one harness times in different ways, such as forward and backward passes."""
+    spec = _stated(
+        harness=_stated(name=harness, repository=repository),
+        measurement={"timer": timer, "primaryStatistic": statistic},
+        comparability={"family": family} if family else None,
+    )
+    built: BenchmarkProtocol = _manifest("BenchmarkProtocol", f"{harness} · {family or statistic}", spec)
+    return built
+
+
+def environment(gpu: str | Hardware | None, *, software: Software | None = None) -> ExecutionEnvironment:
+    """`gpu` is a name in any usual spelling, such as the driver's."""
+    hardware = gpu if isinstance(gpu, dict) else gpus.hardware_of(gpu)
+    spec = {"hardware": hardware, "software": software or {}}
+    built: ExecutionEnvironment = _manifest("ExecutionEnvironment", gpus.describe(hardware), spec)
+    return built
+
+
+def result(
+    workload: NamedWorkload,
+    implementation: NamedImplementation,
+    protocol: BenchmarkProtocol,
+    environment: ExecutionEnvironment,
+    *,
+    source: str,
+    observed_at: int,
+    status: Status = "passed",
+    figures: Figures | None = None,
+    correctness: Correctness | None = None,
+    external_id: str | None = None,
+    metrics: Mapping[str, Number | None] | None = None,
+    host: str | None = None,
+    samples: bytes | Artifact | None = None,
+    logs: bytes | Artifact | None = None,
+    title: str | None = None,
+) -> Result:
+    """A run. `observed_at` is in microseconds since 1970, and `metrics` are the source's own figures.
+
+    Without `correctness` the run says that none was checked. Without a positive figure it has not passed.
+    """
+    figures = figures or Figures()
+    measured: Any = _stated(timing=figures.timing, measurements=list(figures.measurements) or None)
+    if (primary := primary_of(measured)) is None or primary.value <= 0:
+        measured, status = {}, "incomplete_evidence" if status == "passed" else status
+    held = {digest_bytes(content): content for content in (samples, logs) if isinstance(content, bytes)}
+    finite = {token(k): float(v) for k, v in (metrics or {}).items() if v is not None and math.isfinite(v)}
+    spec = _stated(
+        implementationDigest=manifest_digest(implementation),
+        workloadDigest=manifest_digest(workload),
+        protocolDigest=manifest_digest(protocol),
+        environmentDigest=manifest_digest(environment),
+        status=status,
+        correctness=correctness or {"comparator": NOT_ASSERTED},
+        **measured,
+        sourceNative=_stated(
+            source=source, externalId=_fit(external_id or "", 500) or None, metrics=finite or None
+        ),
+        evidence=_stated(rawSamples=_named(samples), logs=_named(logs)) or None,
+        observedAt=instants.spell(observed_at),
+    )
+    parts = [
+        _clip(title or workload["metadata"].get("title", workload["spec"]["name"]), 100),
+        _clip(implementation["spec"]["name"], 60),
+        gpus.describe(environment["spec"]["hardware"]),
+    ]
+    run = _manifest("BenchmarkRun", " · ".join(part for part in parts if part != gpus.UNKNOWN), spec)
+    return Result(run, protocol, environment, workload, implementation, host, artifacts=held)
+
+
+def artifact(digest: str) -> Artifact:
+    return Artifact(uri=f"urn:{digest}", digest=digest)
+
+
+def token(text: str) -> str:
+    """`text` as the lower-case word that manifests take for a key."""
+    word = re.sub(r"[^a-z0-9]+", "_", text.lower()).strip("_")[:100]
+    return word if word[:1].isalpha() else f"x_{word}"
+
+
+def _named(content: bytes | Artifact | None) -> Artifact | None:
+    return artifact(digest_bytes(content)) if isinstance(content, bytes) else content
+
+
+def _manifest(kind: str, title: str, spec: Mapping[str, Any], **shown: object) -> Any:
+    name = re.sub(r"[^a-z0-9.]+", "-", title.lower()).strip("-.")[:60].rstrip("-") or "unnamed"
+    metadata = {"name": name, "title": _clip(title, 200), **shown}
+    version = KLEDGER if kind.startswith("Named") else KERNELINDEX
+    return validate({"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec})
+
+
+def _stated(**fields: object) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _clip(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def _fit(name: str, width: int) -> str:
+    """A name in one Unicode spelling. One too long, as C++ templates are, is cut and stays distinct."""
+    name = unicodedata.normalize("NFC", name)
+    if len(name) <= width:
+        return name
+    return _clip(name, width - 16) + digest_bytes(name.encode(errors="replace"))[-16:]

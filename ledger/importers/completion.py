@@ -1,0 +1,126 @@
+"""Completing what a file states from the options, by the same rules for every harness.
+
+What a file states of a measurement (date, GPU, implementation) is kept, and an option fills a gap.
+What is merely derived from a name (host, a benchmark standing for its code) gives way to an option.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ledger.errors import Code, Rejection, quoted
+from ledger.importers import build, gpus, times
+from ledger.importers.items import Note, Result
+from ledger.importers.options import OptionError, Options, flag
+from ledger.manifests.environment import ExecutionEnvironment, Hardware, Software
+from ledger.manifests.named import AxisValue, NamedImplementation, NamedWorkload
+from ledger.manifests.protocol import BenchmarkProtocol
+
+
+class Completion:
+    """Builds one file's manifests, and gathers the notes on how it did."""
+
+    def __init__(self, options: Options, slug: str) -> None:
+        self.options = options
+        self.source = options.source or slug
+        self._notes: dict[str, None] = {}
+
+    def note(self, text: str) -> None:
+        self._notes[text] = None
+
+    def notes(self) -> Iterator[Note]:
+        return map(Note, self._notes)
+
+    def observed_at(self, stated: str | None = None, field: str = "", order: str | None = None) -> int:
+        text = self._stated_or("observed_at", stated, required=True) or ""
+        try:
+            moment = times.instant_of(text, self.options.date_order or order)
+        except ValueError as error:
+            if not stated or isinstance(error, times.AmbiguousDateError):
+                raise OptionError(f"{field if stated else '--observed-at'}: {error}") from None
+            raise Rejection(Code.MALFORMED, f"{field}: {error}") from None
+        if not moment.zoned:
+            self.note("Times that name no zone were read as UTC.")
+        return moment.instant
+
+    def hardware(self, stated: str | None) -> Hardware:
+        name = self._stated_or("gpu", stated)
+        hardware = gpus.hardware_of(name)
+        if name is None:
+            self.note("No GPU is named, so the hardware is unknown. Give --gpu NAME if there was one.")
+        elif hardware["vendor"] == gpus.UNKNOWN:
+            self.note(f"The GPU {quoted(name)} is not a known one: its vendor and architecture are unknown.")
+        return hardware
+
+    def environment(self, gpu: str | None, software: Software | None = None) -> ExecutionEnvironment:
+        return build.environment(self.hardware(gpu), software=software)
+
+    def workload(
+        self,
+        name: str,
+        axes: Mapping[str, AxisValue] | None = None,
+        *,
+        source: str | None = None,
+        suite: str | None = None,
+        revision: str | None = None,
+        content_digest: str | None = None,
+        title: str | None = None,
+    ) -> NamedWorkload:
+        """`source` is for names that all producers share. Otherwise a name holds within `--source`."""
+        if self.options.revision:
+            self.note(
+                "--revision is part of each workload, and runs of other revisions are not compared. "
+                "The version of the measured code is --implementation-revision."
+            )
+        return build.workload(
+            source or self.source,
+            name,
+            suite=self._stated_or("suite", suite),
+            revision=self._stated_or("revision", revision),
+            axes=axes,
+            content_digest=content_digest,
+            title=title,
+        )
+
+    def implementation(
+        self, stated: str | None = None, *, derived: str | None = None, revision: str | None = None
+    ) -> NamedImplementation:
+        return build.implementation(
+            self._stated_or("implementation", stated, required=not derived) or derived or "",
+            revision=self.options.implementation_revision or revision,
+            repository=self.options.repository,
+            content_digest=self.options.attached.get("source"),
+        )
+
+    def result(
+        self,
+        workload: NamedWorkload,
+        implementation: NamedImplementation,
+        protocol: BenchmarkProtocol,
+        environment: ExecutionEnvironment,
+        *,
+        host: str | None = None,
+        log: str | None = None,
+        samples: bytes | None = None,
+        **run: Any,
+    ) -> Result:
+        """As `build.result`, with the source, the host and the attached files filled in."""
+        attached = {role: build.artifact(digest) for role, digest in self.options.attached.items()}
+        return build.result(
+            workload,
+            implementation,
+            protocol,
+            environment,
+            source=self.source,
+            host=self.options.host or host,
+            logs=attached.get("logs") or (log.encode() if log else None),
+            samples=attached.get("samples") or samples,
+            **run,
+        )
+
+    def _stated_or(self, option: str, stated: str | None, required: bool = False) -> str | None:
+        given: str | None = getattr(self.options, option)
+        if stated and given and stated != given:
+            self.note(f"{flag(option)} was not applied to rows that state their own.")
+        if required and not stated:
+            self.options.require(option)
+        return stated or given

@@ -1,0 +1,114 @@
+"""From a harness's numbers to a run's `timing` and `measurements`, in decimal arithmetic."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import ROUND_HALF_UP, Context, Decimal, localcontext
+from typing import Self, cast
+
+from ledger.encoding.canonical import canonical
+from ledger.errors import Code, Rejection, quoted
+from ledger.manifests.normal_form import NANOSECONDS_IN
+from ledger.manifests.run import Latency, Measurement, Timing
+
+Number = float | Decimal
+
+_Z_95 = Decimal("1.96")
+_ARITHMETIC = Context(prec=40)  # digests must not depend on the caller's decimal context
+
+
+@dataclass(frozen=True)
+class Figures:
+    """A run's numbers. The primary one is the timing, or else the first measurement."""
+
+    timing: Timing | None = None
+    measurements: Sequence[Measurement] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Statistics:
+    """What is known of a kernel's times, all in `unit`: ns, us, ms or s."""
+
+    unit: str
+    mean: Number | None = None
+    median: Number | None = None
+    std: Number | None = None
+    minimum: Number | None = None
+    maximum: Number | None = None
+    count: int | None = None
+
+    @classmethod
+    def of(cls, samples: Sequence[Number], unit: str) -> Self:
+        if len(samples) == 0:
+            raise Rejection(Code.MALFORMED, "samples: there are none")
+        exact = [_exact(sample) for sample in samples]
+        with localcontext(_ARITHMETIC):
+            return cls(
+                unit=unit,
+                mean=statistics.mean(exact),
+                median=statistics.median(exact),
+                std=statistics.stdev(exact) if len(exact) > 1 else None,
+                minimum=min(exact),
+                maximum=max(exact),
+                count=len(exact),
+            )
+
+    def timing(self, statistic: str) -> Figures:
+        """In whole nanoseconds, led by `statistic`: mean or median. A mean gets its 95% interval."""
+        known = self._nanoseconds()
+        if statistic not in known:
+            return Figures()
+        std = known.pop("std", None)
+        latency = cast(Latency, {name: whole(value) for name, value in known.items()})
+        if statistic == "mean" and std is not None and self.count and self.count > 1:
+            with localcontext(_ARITHMETIC):
+                reach = _Z_95 * std / Decimal(self.count).sqrt()
+                latency["confidence95"] = [max(whole(known["mean"] - reach), 0), whole(known["mean"] + reach)]
+        timing = Timing(primaryStatistic=statistic, latencyNs=latency)
+        if self.count:
+            timing["samples"] = self.count
+        return Figures(timing, [] if std is None else [latency_of("std", whole(std))])
+
+    def unrounded(self, statistic: str) -> Figures:
+        """As measurements led by `statistic`, for times so short that a nanosecond matters."""
+        known = self._nanoseconds()
+        if statistic not in known:
+            return Figures()
+        first = latency_of(statistic, float(known.pop(statistic)))
+        if self.count:
+            first["sampleCount"] = self.count
+        return Figures(None, [first, *(latency_of(name, float(value)) for name, value in known.items())])
+
+    def _nanoseconds(self) -> dict[str, Decimal]:
+        names = ("mean", "median", "minimum", "maximum", "std")
+        given = {name: getattr(self, name) for name in names}
+        return {name: nanoseconds(value, self.unit) for name, value in given.items() if value is not None}
+
+
+def nanoseconds(value: Number, unit: str) -> Decimal:
+    if unit not in NANOSECONDS_IN:
+        raise Rejection(
+            Code.MALFORMED, f"unit: must be one of {', '.join(NANOSECONDS_IN)}, not {quoted(unit)}"
+        )
+    return _ARITHMETIC.multiply(_exact(value), NANOSECONDS_IN[unit])
+
+
+def whole(value: Decimal) -> int:
+    return int(value.to_integral_value(ROUND_HALF_UP))
+
+
+def latency_of(statistic: str, ns: float) -> Measurement:
+    return Measurement(metric="latency", unit="ns", statistic=statistic, value=ns)
+
+
+def raw_samples(samples: Sequence[Number], unit: str) -> bytes:
+    """The artifact that holds a run's samples."""
+    return canonical({"unit": unit, "samples": [float(sample) for sample in samples]})
+
+
+def _exact(value: Number) -> Decimal:
+    """The decimal that a file would spell: 0.1, not the double's long expansion."""
+    if not math.isfinite(value):
+        raise Rejection(Code.MALFORMED, f"a time must be finite, not {value}")
+    return value if isinstance(value, Decimal) else Decimal(repr(float(value)))

@@ -1,0 +1,49 @@
+"""KernelBench's problems as workloads. Revision, level and number identify one; the rest is for display."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from ledger.importers import build
+from ledger.importers.options import OptionError, Options
+from ledger.importers.reading.files import shown
+from ledger.importers.reading.python_shapes import UnreadableError, dimensions_of
+from ledger.manifests.named import Dimensions, NamedWorkload
+
+
+class Problems:
+    """With `--problems`, the folder that holds `level1`, a checkout above it, or one level's own folder."""
+
+    def __init__(self, options: Options, note: Callable[[str], None]) -> None:
+        self._options = options
+        self._note = note
+        if options.problems is not None and not options.problems.is_dir():
+            raise OptionError(f"--problems: {shown(options.problems)} is not a folder")
+
+    def workload(self, level: int, number: int, name: str | None = None) -> NamedWorkload:
+        dimensions: Dimensions = {}
+        if path := self._file(level, number, name):
+            name = shown(Path(path.stem)).partition("_")[2]
+            try:
+                dimensions = dimensions_of(path)
+            except UnreadableError as error:
+                self._note(f"{shown(path)} gives no shapes: {error}.")
+        place = f"level{level}/{number}"
+        return build.workload(
+            "kernelbench",
+            place,
+            suite=f"level{level}",
+            revision=self._options.revision,
+            title=f"{name.replace('_', ' ').strip()} ({place})" if name else f"KernelBench {place}",
+            shown=dimensions,
+        )
+
+    def _file(self, level: int, number: int, name: str | None) -> Path | None:
+        if (root := self._options.problems) is None:
+            return None
+        folders = [root / f"level{level}", root / "KernelBench" / f"level{level}"]
+        folders += [root] if root.resolve().name == f"level{level}" else []
+        found = sorted(path for folder in folders for path in folder.glob(f"{number}_*.py"))
+        found = [path for path in found if name is None or path.stem == f"{number}_{name}"]
+        if not found:
+            self._note(f"--problems lacks some of level {level}'s problems, which import without shapes.")
+        return found[0] if found else None

@@ -1,0 +1,100 @@
+"""Manifests as people write them: alone, in bundles, lists and submissions, or inside a pasted run page."""
+
+import re
+from collections.abc import Iterator, Set
+from typing import Any, cast
+
+from ledger.errors import Code, Rejection
+from ledger.importers.items import Invalid, Item, Loose, Result, attempt
+from ledger.importers.options import Options
+from ledger.importers.reading.fields import Field
+from ledger.importers.reading.files import InputFile
+from ledger.importers.reading.json_text import Record, parse_json
+from ledger.importers.reading.records import json_records, listed
+from ledger.importers.reading.yaml_text import yaml_documents
+from ledger.manifests.identity import IMPLEMENTATION_KINDS, WORKLOAD_KINDS, manifest_digest
+from ledger.manifests.normal_form import normalise
+from ledger.manifests.run import BenchmarkRun
+
+_SECTIONS = ("projects", "operations", "workloads", "implementations", "runs")
+_PARTS: dict[str, Set[str]] = {
+    "protocol": {"BenchmarkProtocol"},
+    "environment": {"ExecutionEnvironment"},
+    "workload": WORKLOAD_KINDS,
+    "implementation": IMPLEMENTATION_KINDS,
+}
+_KEY = re.compile(r"""(?:^|[\s{,])["']?apiVersion["']?\s*:|["']?kind["']?\s*:\s*["']?Benchmark""")
+_JSON_START = re.compile(r'[\s\[]*\{\s*"')
+_BUNDLE_IN_PAGE = re.compile(r'\{\s*"(?:run|protocol|environment)"\s*:')
+
+
+def recognises(file: InputFile) -> bool:
+    return bool(_KEY.search(file.head))
+
+
+def read(file: InputFile, options: Options) -> Iterator[Item]:
+    for document in _documents(file):
+        if isinstance(document, Invalid):
+            yield document
+            continue
+        for record in listed(document):
+            if isinstance(record.value, dict) and record.value.keys() & _SECTIONS:
+                yield from _submission(record, options.host)
+            else:
+                yield attempt(item_of, Field(record.value, record.path), options.host, line=record.line)
+
+
+def item_of(document: Field, host: str | None) -> Result | Loose:
+    """One manifest, or a bundle of a run and the manifests that it names."""
+    if isinstance(document.value, dict) and "run" in document.value and "kind" not in document.value:
+        return _bundle(document, host)
+    manifest = normalise(document.value, document.path)
+    return Result(manifest, host=host) if manifest["kind"] == "BenchmarkRun" else Loose(manifest)
+
+
+def _documents(file: InputFile) -> Iterator[Record | Invalid]:
+    if _JSON_START.match(file.head):
+        return json_records(file)
+    text = file.text()
+    if (bundle := _BUNDLE_IN_PAGE.search(text)) and not re.search(
+        r"^(---|runs:|- )", text[: bundle.start()], re.M
+    ):
+        line = text.count("\n", 0, bundle.start()) + 1
+        pasted = re.sub(r"(?m)^[ \xa0]+", "", text[bundle.start() :])  # browsers indent with no-break spaces
+        return iter([Record(parse_json(pasted, then_anything=True), line)])
+    return yaml_documents(text)
+
+
+def _submission(record: Record, host: str | None) -> Iterator[Item]:
+    for section, entries in Field(record.value, record.path).members():
+        if section not in _SECTIONS or not isinstance(entries.value, list | None):
+            fault = "must be a list" if section in _SECTIONS else "unknown field"
+            yield Invalid(Code.INVALID_MANIFEST, f"{entries.path}: {fault}", record.line)
+            continue
+        for entry in entries.items():
+            wrapped = isinstance(entry.value, dict) and "manifest" in entry.value  # beside its project's slug
+            yield attempt(item_of, entry["manifest"] if wrapped else entry, host, line=record.line)
+
+
+def _bundle(bundle: Field, host: str | None) -> Result:
+    run = cast(BenchmarkRun, _of_kind(bundle["run"], {"BenchmarkRun"}))
+    parts: dict[str, Any] = {}
+    for name, part in bundle.members():
+        if name == "run":
+            continue
+        if name not in _PARTS:
+            raise Rejection(Code.INVALID_MANIFEST, f"{part.path}: unknown field")
+        parts[name] = _of_kind(part, _PARTS[name])
+        named, digest = run["spec"].get(f"{name}Digest"), manifest_digest(parts[name])
+        if named != digest:
+            fault = f"names {named}, but the {name} beside it has the digest {digest}"
+            raise Rejection(Code.INVALID_MANIFEST, f"{bundle['run'].path}.spec.{name}Digest: {fault}")
+    return Result(run, host=host, **parts)
+
+
+def _of_kind(part: Field, kinds: Set[str]) -> Any:
+    manifest = normalise(part.value, part.path)
+    if manifest["kind"] not in kinds:
+        fault = f"must be {' or '.join(sorted(kinds))}, not {manifest['kind']}"
+        raise Rejection(Code.INVALID_MANIFEST, f"{part.path}.kind: {fault}")
+    return manifest

@@ -1,0 +1,112 @@
+"""What an importer yields. Every row of a file becomes one of these."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeVar
+
+from ledger.errors import Code, Rejection
+from ledger.events.types import SourceDescribed
+from ledger.manifests.environment import ExecutionEnvironment
+from ledger.manifests.identity import Implementation, Manifest, Workload, manifest_digest
+from ledger.manifests.protocol import BenchmarkProtocol
+from ledger.manifests.run import BenchmarkRun
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Result:
+    """A run, with as many of the manifests and artifacts that it names as the file holds."""
+
+    run: BenchmarkRun
+    protocol: BenchmarkProtocol | None = None
+    environment: ExecutionEnvironment | None = None
+    workload: Workload | None = None
+    implementation: Implementation | None = None
+    host: str | None = None
+    alias: str | None = None
+    artifacts: Mapping[str, bytes] = field(default_factory=dict)  # by digest
+
+    @cached_property
+    def digest(self) -> str:
+        return manifest_digest(self.run)
+
+    @property
+    def title(self) -> str:
+        return self.run["metadata"].get("title", self.run["metadata"]["name"])
+
+    def manifests(self) -> list[Manifest]:
+        held = (self.protocol, self.environment, self.workload, self.implementation, self.run)
+        return [manifest for manifest in held if manifest is not None]
+
+
+@dataclass(frozen=True)
+class Loose:
+    """A manifest that is not a run, and stands on its own."""
+
+    manifest: Manifest
+
+
+@dataclass(frozen=True)
+class Described:
+    """The credit that is due to a source."""
+
+    source: SourceDescribed
+
+
+@dataclass(frozen=True)
+class Retraction:
+    run: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Supersession:
+    run: str
+    by: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """Sound rows that make no run. Equal reasons are counted together."""
+
+    reason: str
+    count: int = 1
+
+
+@dataclass(frozen=True)
+class Invalid:
+    """A row that cannot be read. The message starts with the field."""
+
+    code: Code
+    message: str
+    line: int | None = None
+    file: str = ""  # filled in for the importer
+
+    @property
+    def located(self) -> str:
+        place = [self.file, f"line {self.line}" if self.line else ""]
+        return ": ".join(part for part in [*place, self.message] if part)
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.located}"
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something that the person should know of how the file was read."""
+
+    text: str
+
+
+Item = Result | Loose | Described | Retraction | Supersession | Skipped | Invalid | Note
+
+
+def attempt(convert: Callable[..., T], *row: object, line: int | None = None) -> T | Invalid:
+    """What `convert` makes of a row, or why it refused, so that the rows after it are still read."""
+    try:
+        return convert(*row)
+    except Rejection as rejection:
+        return Invalid(rejection.code, rejection.message, line)

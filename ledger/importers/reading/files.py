@@ -1,0 +1,186 @@
+"""Files, folders and standard input as text, whatever their compression, encoding and line ends."""
+
+import codecs
+import gzip
+import hashlib
+import io
+import os
+import re
+import sys
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property, partial
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+import zstandard
+
+from ledger import limits
+from ledger.errors import Code, Rejection
+from ledger.importers.options import OptionError
+from ledger.importers.reading.json_text import parse_json
+
+STDIN = Path("-")
+FALLBACK_ENCODING = "cp1252"  # what Excel's plain "CSV" is on western Windows
+
+_HEAD_CHARACTERS = 256 * limits.KIB
+_MARKS = [
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+]
+
+
+class InputFile:
+    """One file's text. Each method starts from the top; line ends are read as `\\n`."""
+
+    def __init__(self, path: Path | None, digest: str, content: IO[bytes]) -> None:
+        self.path = path  # None for standard input
+        self.digest = digest  # of the bytes as they are stored
+        self._content = content
+        self.encoding = _encoding_of(content)
+
+    @cached_property
+    def head(self) -> str:
+        """The start of the text, by which a format is recognised."""
+        with self._reader() as reader:
+            return reader.read(_HEAD_CHARACTERS)
+
+    def has_keys(self, *keys: str) -> bool:
+        """Whether the head holds all these JSON keys, at any depth."""
+        return all(re.search(rf'"{re.escape(key)}"\s*:', self.head) for key in keys)
+
+    def lines(self) -> Iterator[str]:
+        with self._reader() as reader:
+            for line in iter(partial(reader.readline, limits.DOCUMENT_BYTES + 1), ""):
+                yield _bounded(line, "a line")
+
+    def text(self) -> str:
+        with self._reader() as reader:
+            return _bounded(reader.read(limits.DOCUMENT_BYTES + 1), "the document")
+
+    def json(self) -> Any:
+        """The text as one JSON document. Repeated keys are refused; NaN and Infinity are read."""
+        return parse_json(self.text())
+
+    @contextmanager
+    def _reader(self) -> Iterator[io.TextIOWrapper]:
+        self._content.seek(0)
+        with open(self._content.fileno(), encoding=self.encoding, closefd=False) as reader:
+            try:
+                yield reader
+            except UnicodeError as error:
+                raise Rejection(Code.MALFORMED, f"not text in UTF-8 or UTF-16: {error}") from None
+
+
+def files_under(path: Path) -> list[Path]:
+    """A folder's files at any depth, in a fixed order and without hidden ones."""
+    found: list[Path] = []
+    for folder, folders, names in os.walk(path, onerror=_unreadable):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        found += [Path(folder, name) for name in sorted(names) if not name.startswith(".")]
+    return [file for file in found if file.is_file()]
+
+
+def shown(path: Path) -> str:
+    """A path as text, even where its bytes are not UTF-8."""
+    return "standard input" if path == STDIN else os.fsencode(path).decode(errors="replace")
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[InputFile]:
+    """Pipes and compressed files are first written out, so that every file can be read twice."""
+    with ExitStack() as stack:
+        try:
+            stored = sys.stdin.buffer if path == STDIN else stack.enter_context(path.open("rb", buffering=0))
+            content: IO[bytes] = stored
+            if path == STDIN or not path.is_file():
+                content = stack.enter_context(_written_out(_chunks(stored)))
+            _check_size(content.seek(0, os.SEEK_END))
+            content.seek(0)
+            digest = hashlib.sha256()
+            for chunk in _chunks(content):
+                digest.update(chunk)
+            if (unpacked := _unpacked(content)) is not None:
+                content = stack.enter_context(_written_out(unpacked))
+        except (gzip.BadGzipFile, EOFError, zlib.error, zstandard.ZstdError) as error:
+            raise Rejection(Code.MALFORMED, f"the compressed file is damaged or cut short: {error}") from None
+        except OSError as error:
+            raise OptionError(f"cannot be read: {error.strerror}") from None
+        named = path != STDIN and path.is_file()
+        yield InputFile(path if named else None, f"sha256:{digest.hexdigest()}", content)
+
+
+def _unreadable(error: OSError) -> None:
+    raise OptionError(f"{error.filename}: cannot be read: {error.strerror}")
+
+
+def _chunks(stream: IO[bytes] | gzip.GzipFile, size: int = limits.MIB) -> Iterator[bytes]:
+    return iter(partial(stream.read, size), b"")
+
+
+@contextmanager
+def _written_out(chunks: Iterable[bytes]) -> Iterator[IO[bytes]]:
+    with TemporaryFile() as copy:
+        for chunk in chunks:
+            copy.write(chunk)
+            _check_size(copy.tell())
+        copy.flush()
+        # Unbuffered, because readers share the descriptor and its position.
+        with open(copy.fileno(), "rb", buffering=0, closefd=False) as content:
+            yield content
+
+
+def _unpacked(content: IO[bytes]) -> Iterator[bytes] | None:
+    content.seek(0)
+    magic = content.read(4)
+    content.seek(0)
+    if magic.startswith(b"\x1f\x8b"):
+        return _chunks(gzip.GzipFile(fileobj=content, mode="rb"))
+    if magic == b"PK\x03\x04":
+        raise Rejection(Code.MALFORMED, "a zip archive or a workbook: unpack it, or save the sheet as CSV")
+    return _unzstd(content) if magic == zstandard.FRAME_HEADER else None
+
+
+def _unzstd(content: IO[bytes]) -> Iterator[bytes]:
+    """The library's stream reader takes a cut file for a short one, so frames are followed here."""
+    frame = zstandard.ZstdDecompressor().decompressobj()
+    for chunk in _chunks(content, 512):  # which unpack to 16 MiB at most
+        while chunk:
+            if frame.eof:
+                frame = zstandard.ZstdDecompressor().decompressobj()
+            yield frame.decompress(chunk)
+            chunk = frame.unused_data if frame.eof else b""
+    if not frame.eof:
+        raise EOFError("it ends inside a frame")
+
+
+def _encoding_of(content: IO[bytes]) -> str:
+    content.seek(0)
+    start = content.read(4)
+    for mark, encoding in _MARKS:
+        if start.startswith(mark):
+            return encoding
+    if len(start) == 4 and start.count(0) == 2 and start[0] != start[1] != start[2]:
+        return "utf-16-be" if start[0] == 0 else "utf-16-le"
+    content.seek(0)
+    try:
+        for _ in codecs.iterdecode(_chunks(content), "utf-8"):
+            pass
+    except UnicodeDecodeError:
+        return "utf-8-sig" if start.startswith(codecs.BOM_UTF8) else FALLBACK_ENCODING
+    return "utf-8-sig"
+
+
+def _check_size(size: int) -> None:
+    if size > limits.IMPORT_BYTES:
+        raise Rejection(Code.TOO_LARGE, f"larger than {limits.IMPORT_BYTES // limits.MIB} MiB: split it")
+
+
+def _bounded(text: str, what: str) -> str:
+    if len(text) > limits.DOCUMENT_BYTES:
+        raise Rejection(Code.TOO_LARGE, f"{what} is larger than {limits.DOCUMENT_BYTES // limits.MIB} MiB")
+    return text

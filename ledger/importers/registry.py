@@ -1,0 +1,125 @@
+"""Which importers there are, and which of them reads a file."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from importlib import import_module, metadata
+from pathlib import Path
+from typing import NamedTuple
+
+from ledger.errors import Code, LedgerError, Rejection, quoted
+from ledger.events.types import Provenance
+from ledger.importers.items import Invalid, Item, Note, Result
+from ledger.importers.options import OptionError, Options
+from ledger.importers.reading.files import FALLBACK_ENCODING, STDIN, InputFile, files_under, opened, shown
+
+ENTRY_POINTS = "kledger.importers"
+
+# In the order in which they are tried. Other packages' formats come before the last, which takes any table.
+BUILT_IN = ("kernelindex", "manifest", "kernelbench")
+
+
+@dataclass(frozen=True)
+class Importer:
+    """A format. Its name is that of its entry point.
+
+    `recognises` judges by `file.head`. `read` must yield the same items for the same text and options on
+    any machine, and may raise `Rejection` where the file as a whole cannot be read.
+    """
+
+    recognises: Callable[[InputFile], bool]
+    read: Callable[[InputFile, Options], Iterable[Item]]
+
+
+class Opened(NamedTuple):
+    """Marks the start of one file's items."""
+
+    file: str
+    provenance: Provenance
+
+
+def read(paths: Iterable[Path | str], options: Options | None = None) -> Iterator[Item]:
+    """The items of files, folders and standard input (`-`), as they are read."""
+    return (item for item in read_by_file(paths, options or Options()) if not isinstance(item, Opened))
+
+
+def results(paths: Iterable[Path | str], options: Options | None = None) -> list[Result]:
+    """The results alone. Raises `Rejection` at the first row that cannot be read."""
+    found = []
+    for item in read(paths, options):
+        if isinstance(item, Invalid):
+            raise Rejection(item.code, item.located)
+        if isinstance(item, Result):
+            found.append(item)
+    return found
+
+
+def read_by_file(paths: Iterable[Path | str], options: Options) -> Iterator[Opened | Item]:
+    if options.format is not None and options.format not in (known := list(formats())):
+        raise OptionError(f"--format: must be one of {', '.join(known)}, not {quoted(options.format)}")
+    for path in map(Path, paths):
+        if path == STDIN or not path.is_dir():
+            yield from _read_file(path, options, in_folder=False)
+            continue
+        any_read = False
+        for file in files_under(path):
+            for item in _read_file(file, options, in_folder=True):
+                any_read = any_read or not isinstance(item, Note)
+                yield item
+        if not any_read:
+            yield Invalid(Code.MALFORMED, "the folder holds no result file", file=shown(path))
+
+
+def formats() -> Iterator[str]:
+    yield from BUILT_IN[:-1]
+    yield from sorted(metadata.entry_points(group=ENTRY_POINTS).names - set(BUILT_IN))
+    yield BUILT_IN[-1]
+
+
+def _importer(name: str) -> Importer:
+    if name in BUILT_IN:
+        module = import_module(f"ledger.importers.formats.{name.replace('-', '_')}")
+        return Importer(module.recognises, module.read)
+    entry_point = metadata.entry_points(group=ENTRY_POINTS)[name]
+    try:
+        importer = entry_point.load()
+    except Exception as error:
+        raise LedgerError(f"the importer {name} ({entry_point.value}) does not load: {error!r}") from error
+    if not isinstance(importer, Importer):
+        raise LedgerError(f"the importer {name} ({entry_point.value}) is not a ledger.importers.Importer")
+    return importer
+
+
+def _read_file(path: Path, options: Options, in_folder: bool) -> Iterator[Opened | Item]:
+    """A file that was named must be read. A folder may hold other things, which are passed over aloud."""
+    name, format_ = shown(path), None
+    try:
+        with opened(path) as file:
+            format_ = _format_of(file, options.format, in_folder)
+            provenance = Provenance(importer=format_, fileDigest=file.digest)
+            if file.path:
+                provenance["fileName"] = shown(Path(path.name))
+            yield Opened(name, provenance)
+            if file.encoding == FALLBACK_ENCODING:
+                yield Note(f"{name} is not UTF-8, and was read as Windows-1252.")
+            for item in _importer(format_).read(file, options):
+                yield replace(item, file=name) if isinstance(item, Invalid) else item
+    except Rejection as rejection:
+        if in_folder and format_ is None and path.suffix not in (".gz", ".zst"):
+            yield Note(f"{name} was passed over: {rejection.message.partition(':')[0]}.")
+        else:
+            yield Invalid(rejection.code, rejection.message, file=name)
+    except OptionError as error:
+        raise OptionError(f"{name}: {error}") from None
+
+
+def _format_of(file: InputFile, chosen: str | None, in_folder: bool) -> str:
+    if not file.head.strip():
+        raise Rejection(Code.MALFORMED, "the file is empty")
+    if chosen and not in_folder:
+        return chosen
+    for name in [chosen] if chosen else formats():
+        if _importer(name).recognises(file):
+            return name
+    if chosen:
+        raise Rejection(Code.MALFORMED, f"not in the format {chosen}")
+    raise Rejection(Code.MALFORMED, f"not in a known format: give --format, one of {', '.join(formats())}")
