@@ -7,10 +7,11 @@ What is merely derived from a name (host, a benchmark standing for its code) giv
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ledger.errors import Code, Rejection, quoted
+from ledger.errors import quoted
 from ledger.importers import build, gpus, times
 from ledger.importers.items import Note, Result
 from ledger.importers.options import OptionError, Options, flag
+from ledger.importers.reading.fields import Field
 from ledger.manifests.environment import ExecutionEnvironment, Hardware, Software
 from ledger.manifests.named import AxisValue, NamedImplementation, NamedWorkload
 from ledger.manifests.protocol import BenchmarkProtocol
@@ -30,14 +31,20 @@ class Completion:
     def notes(self) -> Iterator[Note]:
         return map(Note, self._notes)
 
-    def observed_at(self, stated: str | None = None, field: str = "", order: str | None = None) -> int:
+    def observed_at(self, field: Field | None = None, order: str | None = None) -> int:
+        """The time in `field`, for formats that have one. `order` is what the other rows' dates show."""
+        stated = field.text() if field else None
+        if field and not stated and self.options.observed_at is None:
+            raise field.refusal("is required, unless --observed-at gives the date")
         text = self._stated_or("observed_at", stated, required=True) or ""
         try:
             moment = times.instant_of(text, self.options.date_order or order)
         except ValueError as error:
-            if not stated or isinstance(error, times.AmbiguousDateError):
-                raise OptionError(f"{field if stated else '--observed-at'}: {error}") from None
-            raise Rejection(Code.MALFORMED, f"{field}: {error}") from None
+            if not (field and stated):
+                raise OptionError(f"--observed-at: {error}") from None
+            if isinstance(error, times.AmbiguousDateError):
+                raise OptionError(f"{field.path}: {error}") from None
+            raise field.refusal(str(error)) from None
         if not moment.zoned:
             self.note("Times that name no zone were read as UTC.")
         return moment.instant
@@ -48,7 +55,7 @@ class Completion:
         if name is None:
             self.note("No GPU is named, so the hardware is unknown. Give --gpu NAME if there was one.")
         elif hardware["vendor"] == gpus.UNKNOWN:
-            self.note(f"The GPU {quoted(name)} is not a known one: its vendor and architecture are unknown.")
+            self.note(f"The GPU {quoted(name)} is not a known one: nothing was inferred from its name.")
         return hardware
 
     def environment(self, gpu: str | None, software: Software | None = None) -> ExecutionEnvironment:

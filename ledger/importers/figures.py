@@ -14,6 +14,8 @@ from ledger.manifests.run import Latency, Measurement, Timing
 
 Number = float | Decimal
 
+UNSPECIFIED = "unspecified"
+
 _Z_95 = Decimal("1.96")
 _ARITHMETIC = Context(prec=40)  # digests must not depend on the caller's decimal context
 
@@ -84,6 +86,16 @@ class Statistics:
         names = ("mean", "median", "minimum", "maximum", "std")
         given = {name: getattr(self, name) for name in names}
         return {name: nanoseconds(value, self.unit) for name, value in given.items() if value is not None}
+
+
+def one_time(value: Number | None, unit: str, statistic: str | None) -> Figures:
+    """A lone time. Where its statistic is not known, it is called neither a mean nor a median."""
+    if value is None:
+        return Figures()
+    if statistic is None:
+        return Figures(None, [latency_of(UNSPECIFIED, whole(nanoseconds(value, unit)))])
+    mean, median = (value, None) if statistic == "mean" else (None, value)
+    return Statistics(unit=unit, mean=mean, median=median).timing(statistic)
 
 
 def nanoseconds(value: Number, unit: str) -> Decimal:

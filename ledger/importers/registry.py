@@ -15,7 +15,18 @@ from ledger.importers.reading.files import FALLBACK_ENCODING, STDIN, InputFile, 
 ENTRY_POINTS = "kledger.importers"
 
 # In the order in which they are tried. Other packages' formats come before the last, which takes any table.
-BUILT_IN = ("kernelindex", "manifest", "kernelbench")
+BUILT_IN = (
+    "kernelindex",
+    "manifest",
+    "trace",
+    "nvbench",
+    "pytest-benchmark",
+    "google-benchmark",
+    "kernelbench-eval",
+    "kernelbench",
+    "liger",
+    "csv",
+)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,110 @@
+"""Google Benchmark's JSON. A benchmark's repetitions and their aggregates make one run."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ledger.importers import build
+from ledger.importers.completion import Completion
+from ledger.importers.figures import Statistics, nanoseconds, raw_samples
+from ledger.importers.items import Invalid, Item, Result, Skipped, attempt
+from ledger.importers.options import Options
+from ledger.importers.reading.fields import Field
+from ledger.importers.reading.files import InputFile
+
+REPOSITORY = "https://github.com/google/benchmark"
+
+_OLD_AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)", re.DOTALL)
+# These say how long to measure, not what.
+_CONTROLS = re.compile(r"/(?:repeats|iterations|min_time|min_warmup_time):[0-9.]+")
+_BOOKKEEPING = {
+    "family_index",
+    "per_family_instance_index",
+    "repetitions",
+    "repetition_index",
+    "threads",
+    "iterations",
+}
+
+
+def recognises(file: InputFile) -> bool:
+    return file.has_keys("benchmarks") and (file.has_keys("context") or file.has_keys("real_time"))
+
+
+def read(file: InputFile, options: Options) -> Iterator[Item]:
+    document, completion = Field(file.json()), Completion(options, "google-benchmark")
+    benchmarks: dict[str, list[tuple[str | None, Field]]] = {}
+    for row in document["benchmarks"].required().items():
+        if isinstance(named := attempt(_name_and_aggregate, row), Invalid):
+            yield named
+        elif named[1] in ("BigO", "RMS"):
+            yield Skipped("a complexity fit (BigO or RMS), which has no time")
+        else:
+            benchmarks.setdefault(named[0], []).append((named[1], row))
+    observed_at = completion.observed_at(document["context"]["date"])
+    for name, rows in benchmarks.items():
+        yield attempt(_item, name, rows, document["context"], observed_at, completion)
+    yield from completion.notes()
+
+
+def _name_and_aggregate(row: Field) -> tuple[str, str | None]:
+    if row["run_name"].present:
+        return row["run_name"].name(), row["aggregate_name"].text()
+    old = _OLD_AGGREGATE.fullmatch(row["name"].name())
+    return (old[1], old[2]) if old else (row["name"].name(), None)
+
+
+def _item(
+    name: str, rows: list[tuple[str | None, Field]], context: Field, observed_at: int, completion: Completion
+) -> Result | Skipped:
+    failed = [row for _, row in rows if row["error_occurred"].flag()]
+    rows = [(aggregate, row) for aggregate, row in rows if not row["skipped"].flag()]
+    if not rows:
+        return Skipped("Google Benchmark skipped it")
+    repetitions = [row for aggregate, row in rows if aggregate is None and not failed]
+    aggregates = {aggregate: row for aggregate, row in rows if aggregate and not failed}
+    times = [time for row in repetitions if (time := _time(row)) is not None]
+    statistic = completion.options.statistic or "mean"
+    leading = aggregates.get(statistic) or (repetitions[0] if len(repetitions) == 1 else Field(None))
+    timer = "manual" if "/manual_time" in name else "wall_clock"
+    return completion.result(
+        completion.workload(_CONTROLS.sub("", name)),
+        completion.implementation(derived=name.partition("/")[0] or name),
+        build.protocol("Google Benchmark", timer=timer, statistic=statistic, repository=REPOSITORY),
+        completion.environment(None),
+        status="runtime_error" if failed else "passed",
+        figures=_statistics(times, aggregates).unrounded(statistic),
+        metrics=_metrics(leading),
+        samples=raw_samples(times, "ns") if len(times) > 1 else None,
+        log=failed[0]["error_message"].text() if failed else None,
+        observed_at=observed_at,
+        external_id=name,
+        host=context["host_name"].text(),
+    )
+
+
+def _statistics(times: list[float], aggregates: dict[str, Field]) -> Statistics:
+    """The harness's own aggregates stand, and may be all that it wrote."""
+    own = Statistics.of(times, "ns") if times else Statistics(unit="ns")
+    stated = {name: _time(row) for name, row in aggregates.items() if name in ("mean", "median", "stddev")}
+    return replace(
+        own,
+        mean=stated.get("mean", own.mean),
+        median=stated.get("median", own.median),
+        std=stated.get("stddev", own.std),
+        count=own.count or (aggregates["mean"]["repetitions"].whole() if "mean" in aggregates else None),
+    )
+
+
+def _time(row: Field, clock: str = "real_time") -> float | None:
+    value, unit = row[clock].required().amount(), row["time_unit"]
+    if unit.name() not in ("ns", "us", "ms", "s"):
+        raise unit.refusal("must be ns, us, ms or s")
+    return None if value is None else float(nanoseconds(value, unit.name()))
+
+
+def _metrics(row: Field) -> dict[str, float | None]:
+    """The benchmark's own counters, and its CPU time."""
+    left_out = _BOOKKEEPING | {"real_time", "cpu_time"}
+    counters = {name: value for name, value in row.numbers().items() if name not in left_out}
+    return counters | {"cpu_time_ns": _time(row, "cpu_time") if row["cpu_time"].present else None}

@@ -1,0 +1,126 @@
+"""Liger Kernel's `all_benchmark_data.csv`: one row a provider, pass, metric and x value."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+
+from ledger.errors import Code, Rejection, quoted
+from ledger.events.types import SourceDescribed
+from ledger.importers import build
+from ledger.importers.completion import Completion
+from ledger.importers.figures import Figures, latency_of, nanoseconds, one_time, whole
+from ledger.importers.items import Described, Item, Result
+from ledger.importers.options import Options
+from ledger.importers.reading.fields import Field
+from ledger.importers.reading.files import InputFile
+from ledger.importers.reading.json_text import parse_json
+from ledger.importers.reading.tables import Row, Table, find_header
+from ledger.manifests.named import AxisValue
+from ledger.manifests.run import Measurement
+
+SLUG = "liger"
+REPOSITORY = "https://github.com/linkedin/Liger-Kernel"
+CREDIT = SourceDescribed(
+    slug=SLUG,
+    name="Liger Kernel",
+    url=REPOSITORY,
+    license="BSD-2-Clause",
+    attribution="Liger Kernel, by LinkedIn",
+)
+
+_QUANTILES = {"median": "y_value_50", "p20": "y_value_20", "p80": "y_value_80"}
+_COLUMNS = [
+    "kernel_name",
+    "kernel_provider",
+    "kernel_operation_mode",
+    "metric_name",
+    "metric_unit",
+    "x_name",
+    "x_value",
+    "y_value_50",
+    "extra_benchmark_config_str",
+]
+_METRICS = {"speed": ("ms", "cuda_events"), "memory": ("mb", "peak_allocation")}  # unit and timer
+
+
+def recognises(file: InputFile) -> bool:
+    return find_header(file, lambda keys: "kernel_provider" in keys and "metric_name" in keys) is not None
+
+
+def read(file: InputFile, options: Options) -> Iterator[Item]:
+    header = find_header(file, lambda keys: set(keys) >= set(_COLUMNS))
+    if header is None:
+        raise Rejection(Code.MALFORMED, f"no header row has all of the columns {', '.join(_COLUMNS)}")
+    table = Table(file, header, options, numbers=_QUANTILES.values(), date="timestamp")
+    completion = Completion(options, SLUG)
+    if completion.source == SLUG:
+        yield Described(CREDIT)
+    yield from table.each(lambda row: _result(row, table, completion))
+    yield from completion.notes()
+
+
+def _result(row: Row, table: Table, completion: Completion) -> Result:
+    kernel, provider = row["kernel_name"].name(), row["kernel_provider"].name()
+    metric, pass_ = row["metric_name"].name().lower(), build.token(row["kernel_operation_mode"].name())
+    if metric not in _METRICS:
+        raise row["metric_name"].refusal(f"must be speed or memory, not {quoted(metric)}")
+    unit, timer = _METRICS[metric]
+    if row["metric_unit"].name().lower() != unit:
+        raise row["metric_unit"].refusal(
+            f"must be {unit} for {metric}, not {quoted(row['metric_unit'].value)}"
+        )
+    values = {
+        name: value for name, key in _QUANTILES.items() if (value := table.number(row[key])) is not None
+    }
+    x_name, x_value = row["x_name"].name(), table.axis(row["x_value"])
+    if x_value is None:
+        raise row["x_value"].refusal("is required")
+    workload = completion.workload(kernel, _axes(row, x_name, x_value), source=SLUG, suite=kernel)
+    # The version is Liger's own, and says nothing of the code that it is compared with.
+    version = row["liger_version"].text() if provider.lower().startswith("liger") else None
+    return completion.result(
+        workload,
+        completion.implementation(provider, revision=version),
+        build.protocol(
+            "Liger Kernel",
+            timer=timer,
+            statistic="median",
+            family=f"liger_{metric}_{pass_}",
+            repository=REPOSITORY,
+        ),
+        completion.environment(row["gpu_name"].text()),
+        figures=(_speed if metric == "speed" else _memory)(values) if values.get("median", 0) > 0 else None,
+        metrics={_QUANTILES[name]: value for name, value in values.items()},
+        observed_at=completion.observed_at(row["timestamp"], table.date_order),
+        external_id=f"{kernel}/{provider}/{pass_}/{metric}/{x_name}={x_value}",
+        title=f"{kernel} {pass_} {metric}{workload['metadata'].get('title', '').removeprefix(kernel)}",
+    )
+
+
+def _axes(row: Row, x_name: str, x_value: AxisValue) -> dict[str, AxisValue]:
+    cell = row["extra_benchmark_config_str"]
+    try:
+        config = parse_json(cell.text() or "{}")
+    except Rejection as rejection:
+        raise cell.refusal(rejection.message) from None
+    axes = Field(config, cell.path).axes()
+    if axes.get(x_name, x_value) != x_value:
+        axes[f"config.{x_name}"] = axes[x_name]
+    return axes | {x_name: x_value}
+
+
+def _speed(values: dict[str, Decimal]) -> Figures:
+    quantiles = [
+        latency_of(name, whole(nanoseconds(ms, "ms"))) for name, ms in values.items() if name != "median"
+    ]
+    return Figures(one_time(values["median"], "ms", "median").timing, quantiles)
+
+
+def _memory(values: dict[str, Decimal]) -> Figures:
+    """The file says MB, but the harness divides by 2**20."""
+    return Figures(
+        None,
+        [
+            Measurement(metric="peak_memory", unit="mib", statistic=name, value=float(v))
+            for name, v in values.items()
+        ],
+    )

@@ -1,0 +1,132 @@
+"""NVBench's `--json` output: one run a state, which is a benchmark on one device at one point of its axes."""
+
+from collections.abc import Iterator
+
+from ledger.errors import quoted
+from ledger.importers import build, gpus
+from ledger.importers.completion import Completion
+from ledger.importers.figures import Statistics
+from ledger.importers.items import Invalid, Item, Result, Skipped, attempt
+from ledger.importers.options import Options
+from ledger.importers.reading.fields import Field
+from ledger.importers.reading.files import InputFile
+from ledger.manifests.environment import Hardware
+from ledger.manifests.named import AxisValue
+
+REPOSITORY = "https://github.com/NVIDIA/nvbench"
+
+# Each is a protocol of its own. A state's run is the first that it has; the others stay among its metrics.
+_MEASURES = [
+    ("cold", "gpu", "cuda_events"),
+    ("batch", "gpu", "cuda_events"),
+    ("cpu_only", "cpu", "wall_clock"),
+]
+
+_TAGS_OF_2021 = {
+    "Number of Samples (Cold)": "nv/cold/sample_size",
+    "Average CPU Time (Cold)": "nv/cold/time/cpu/mean",
+    "CPU Relative Standard Deviation (Cold)": "nv/cold/time/cpu/stdev/relative",
+    "Average GPU Time (Cold)": "nv/cold/time/gpu/mean",
+    "GPU Relative Standard Deviation (Cold)": "nv/cold/time/gpu/stdev/relative",
+    "Element Throughput": "nv/cold/bw/item_rate",
+    "Average Global Memory Throughput": "nv/cold/bw/global/bytes_per_second",
+    "Number of Samples (Batch)": "nv/batch/sample_size",
+    "Average GPU Time (Batch)": "nv/batch/time/gpu/mean",
+}
+_SAME_TAG = {"nv/batch/gpu/time/mean": "nv/batch/time/gpu/mean", **_TAGS_OF_2021}
+
+
+def recognises(file: InputFile) -> bool:
+    return file.has_keys("devices", "benchmarks") and (file.has_keys("states") or file.has_keys("sm_version"))
+
+
+def read(file: InputFile, options: Options) -> Iterator[Item]:
+    options.require("observed_at")
+    document, completion = Field(file.json()), Completion(options, "nvbench")
+    devices = {device["id"].whole(): device for device in document["devices"].items()}
+    for benchmark in document["benchmarks"].required().items():
+        states = attempt(_named, benchmark["states"] if isinstance(benchmark.value, dict) else benchmark)
+        if isinstance(states, Invalid):
+            yield states
+            continue
+        for label, state in states:
+            yield attempt(_item, benchmark, label, state, devices, completion)
+    yield from completion.notes()
+
+
+def _item(
+    benchmark: Field, label: str, state: Field, devices: dict[int | None, Field], completion: Completion
+) -> Result | Skipped:
+    if state["is_skipped"].flag():
+        return Skipped(f"NVBench skipped the state: {(state['skip_reason'].text() or 'no reason')[:100]}")
+    name, summaries = benchmark["name"].name(), _summaries(state["summaries"])
+    timed = [found for found in _MEASURES if f"nv/{found[0]}/time/{found[1]}/mean" in summaries]
+    measure, clock, timer = (timed or _MEASURES)[0]
+    axes = {axis: _axis(value) for axis, value in _named(state["axis_values"])}
+    return completion.result(
+        completion.workload(name, axes),
+        completion.implementation(derived=name),
+        build.protocol(
+            "NVBench", timer=timer, statistic="mean", family=f"nvbench_{measure}", repository=REPOSITORY
+        ),
+        build.environment(_hardware(state["device"], devices, completion)),
+        figures=_statistics(summaries, measure, clock).timing("mean"),
+        metrics={
+            tag.removeprefix("nv/"): field.number()
+            for tag, field in summaries.items()
+            if tag.startswith(("nv/cold/", "nv/batch/", "nv/cpu_only/"))
+        },
+        observed_at=completion.observed_at(),
+        external_id=f"{name}/{label}",
+    )
+
+
+def _named(field: Field, key: str = "name") -> list[tuple[str, Field]]:
+    """A list of records that carry their names, or, in the layout of 2021, an object keyed by them."""
+    if isinstance(field.value, dict):
+        return list(field.members())
+    return [(item[key].text() or "", item) for item in field.items()]
+
+
+def _summaries(field: Field) -> dict[str, Field]:
+    values = {}
+    for tag, summary in _named(field, "tag"):
+        data = dict(_named(summary["data"] if summary["data"].present else summary))
+        if "value" in data:
+            values[_SAME_TAG.get(tag, tag)] = data["value"]["value"]
+    return values
+
+
+def _statistics(summaries: dict[str, Field], measure: str, clock: str) -> Statistics:
+    def time(name: str) -> float | None:
+        return summaries.get(f"nv/{measure}/time/{clock}/{name}", Field(None)).amount()
+
+    mean, noise = time("mean"), time("stdev/relative")
+    return Statistics(
+        unit="s",
+        mean=mean,
+        median=time("median"),
+        std=time("stdev/absolute") or (mean * noise if mean and noise is not None else None),
+        minimum=time("min"),
+        maximum=time("max"),
+        count=summaries.get(f"nv/{measure}/sample_size", Field(None)).whole(),
+    )
+
+
+def _axis(axis: Field) -> AxisValue:
+    """Numbers are strings in newer files and numbers in older ones."""
+    value = axis["value"].required()
+    if axis["type"].text() in ("int64", "float64") and (number := value.number()) is not None:
+        return number if axis["type"].text() == "float64" or abs(number) < 2**53 else value.name()
+    return value.text() or ""
+
+
+def _hardware(number: Field, devices: dict[int | None, Field], completion: Completion) -> Hardware:
+    if number.amount() is None:  # a benchmark of the CPU alone
+        return gpus.hardware_of(None)
+    if (device := devices.get(number.whole())) is None:
+        raise number.refusal(f"{quoted(number.value)} is not among the file's devices")
+    hardware = completion.hardware(device["name"].text())
+    if hardware["architecture"] == gpus.UNKNOWN and (version := device["sm_version"].whole()):
+        hardware["architecture"] = f"sm_{version // 10}"
+    return hardware

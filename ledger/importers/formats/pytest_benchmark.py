@@ -1,0 +1,99 @@
+"""pytest-benchmark's `--benchmark-json` output and saved runs: one run a test, in seconds."""
+
+import re
+from collections.abc import Iterator
+
+from ledger.importers import build, gpus
+from ledger.importers.completion import Completion
+from ledger.importers.figures import Statistics, raw_samples
+from ledger.importers.items import Item, Result, attempt
+from ledger.importers.options import Options
+from ledger.importers.reading.fields import Field
+from ledger.importers.reading.files import InputFile
+from ledger.manifests.environment import ExecutionEnvironment, Software
+from ledger.manifests.named import AxisValue
+
+REPOSITORY = "https://github.com/ionelmc/pytest-benchmark"
+
+
+def recognises(file: InputFile) -> bool:
+    return file.has_keys("benchmarks") and (file.has_keys("machine_info") or file.has_keys("fullname"))
+
+
+def read(file: InputFile, options: Options) -> Iterator[Item]:
+    document, completion = Field(file.json()), Completion(options, "pytest-benchmark")
+    environment = _environment(document["machine_info"], completion)
+    observed_at = completion.observed_at(document["datetime"])
+    for benchmark in document["benchmarks"].required().items():
+        yield attempt(_result, benchmark, document, environment, observed_at, completion)
+    yield from completion.notes()
+
+
+def _result(
+    benchmark: Field,
+    document: Field,
+    environment: ExecutionEnvironment,
+    observed_at: int,
+    completion: Completion,
+) -> Result:
+    test, stats = benchmark["fullname"].name(), benchmark["stats"].required()
+    path, bracket, parameters = test.partition("[")
+    function = path.rpartition("::")[2]
+    statistic = completion.options.statistic or "median"
+    stats[statistic].required()
+    statistics = Statistics(
+        unit="s",
+        mean=stats["mean"].amount(),
+        median=stats["median"].amount(),
+        std=stats["stddev"].amount(),
+        minimum=stats["min"].amount(),
+        maximum=stats["max"].amount(),
+        count=stats["rounds"].whole(),
+    )
+    samples = [time for sample in stats["data"].items() if (time := sample.number()) is not None]
+    return completion.result(
+        completion.workload(test, _axes(benchmark["params"]), title=function + bracket + parameters),
+        completion.implementation(derived=function or test, revision=_revision(document["commit_info"])),
+        build.protocol(
+            "pytest-benchmark", timer=_timer(benchmark), statistic=statistic, repository=REPOSITORY
+        ),
+        environment,
+        figures=statistics.unrounded(statistic),
+        metrics={**benchmark["extra_info"].numbers(), "ops": stats["ops"].amount()},
+        samples=raw_samples(samples, "s") if samples else None,
+        observed_at=observed_at,
+        external_id=test,
+        host=document["machine_info"]["node"].text(),
+    )
+
+
+def _axes(params: Field) -> dict[str, AxisValue]:
+    """A parameter that JSON cannot hold is written with its address, which changes with every process."""
+    return {name: value for name, value in params.axes().items() if "UNSERIALIZABLE[" not in str(value)}
+
+
+def _revision(commit: Field) -> str | None:
+    if not re.fullmatch(r"[0-9a-f]{7,64}", commit["id"].text() or ""):  # such as "unversioned"
+        return None
+    return commit["id"].name() + ("+dirty" if commit["dirty"].flag() else "")
+
+
+def _timer(benchmark: Field) -> str:
+    timer = benchmark["options"]["timer"].text() or "perf_counter"
+    return "wall_clock" if timer.rpartition(".")[2] in ("perf_counter", "time") else build.token(timer)
+
+
+def _environment(machine: Field, completion: Completion) -> ExecutionEnvironment:
+    software = Software()
+    if system := machine["system"].text():
+        software["operatingSystem"] = system
+    if version := machine["python_version"].text():
+        software["libraries"] = {build.token(machine["python_implementation"].text() or "python"): version}
+    processor = machine["cpu"]["brand_raw"].text() or machine["cpu"]["brand"].text()
+    if completion.options.gpu or not processor:
+        return completion.environment(None, software)
+    completion.note("No GPU is named, so the hardware is the file's CPU. Give --gpu NAME if there was one.")
+    architecture = build.token(machine["machine"].text() or gpus.UNKNOWN)
+    return build.environment(
+        {"vendor": gpus.UNKNOWN, "product": processor, "architecture": architecture}, software=software
+    )

@@ -1,0 +1,115 @@
+"""The traces of FlashInfer-Bench and SOL-ExecBench: one solution on one workload a line."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ledger.encoding.canonical import digest_bytes
+from ledger.errors import quoted
+from ledger.importers import build
+from ledger.importers.completion import Completion
+from ledger.importers.figures import UNSPECIFIED, one_time
+from ledger.importers.items import Invalid, Item, Result, Skipped, attempt
+from ledger.importers.options import Options
+from ledger.importers.reading.fields import Field
+from ledger.importers.reading.files import InputFile
+from ledger.importers.reading.records import json_records
+from ledger.manifests.environment import Software
+from ledger.manifests.run import Correctness, Status
+
+SLUG = "trace"
+
+_STATUSES: dict[str, Status] = {
+    "PASSED": "passed",
+    "INCORRECT_SHAPE": "incorrect_shape",
+    "INCORRECT_NUMERICAL": "incorrect_numerical",
+    "INCORRECT_DTYPE": "incorrect_dtype",
+    "RUNTIME_ERROR": "runtime_error",
+    "COMPILE_ERROR": "compile_error",
+    "TIMEOUT": "timeout",
+    "INVALID_REFERENCE": "invalid_reference",
+    "REWARD_HACK": "suspected_reward_hack",
+}
+
+
+def recognises(file: InputFile) -> bool:
+    return file.has_keys("definition", "workload")
+
+
+def read(file: InputFile, options: Options) -> Iterator[Item]:
+    completion = Completion(options, SLUG)
+    for record in json_records(file):
+        if isinstance(record, Invalid):
+            yield record
+        else:
+            yield attempt(_item, Field(record.value, record.path), completion, line=record.line)
+    yield from completion.notes()
+
+
+def _item(trace: Field, completion: Completion) -> Result | Skipped:
+    definition, case, evaluation = (
+        trace["definition"].name(),
+        trace["workload"].required(),
+        trace["evaluation"],
+    )
+    if not evaluation.present:
+        return Skipped("a workload with no evaluation")
+    if (statistic := completion.options.statistic) is None:
+        completion.note("A trace does not say whether its latency is a mean or a median. --statistic does.")
+    # SOL's uuids and tolerances may not be redistributed, so they identify the work only through a hash.
+    content = digest_bytes(Field(_without_nulls(case.value), case.path).canonical())
+    solution, place, performance = (
+        trace["solution"].name(),
+        evaluation["environment"],
+        evaluation["performance"],
+    )
+    return completion.result(
+        completion.workload(
+            definition, case["axes"].axes(), source=SLUG, suite=definition, content_digest=content
+        ),
+        completion.implementation(solution),
+        build.protocol("Kernel trace", timer=UNSPECIFIED, statistic=statistic or UNSPECIFIED),
+        completion.environment(place["hardware"].text() or place["device"].text(), _software(place["libs"])),
+        status=_status(evaluation["status"]),
+        figures=one_time(performance["latency_ms"].amount(), "ms", statistic),
+        correctness=_correctness(evaluation["correctness"]),
+        metrics=_metrics(performance),
+        log=str(evaluation["log"].value) if evaluation["log"].text() else None,
+        observed_at=completion.observed_at(evaluation["timestamp"]),
+        external_id=f"{definition}/{solution}/{content.removeprefix('sha256:')[:12]}",
+    )
+
+
+def _status(field: Field) -> Status:
+    if (status := _STATUSES.get(field.name().upper())) is None:
+        raise field.refusal(f"must be one of {', '.join(_STATUSES)}, not {quoted(field.value)}")
+    return status
+
+
+def _correctness(field: Field) -> Correctness | None:
+    if not field.present:
+        return None
+    correctness = Correctness(comparator="trace_reference")
+    if (absolute := field["max_absolute_error"].amount()) is not None:
+        correctness["maximumAbsoluteError"] = absolute
+    if (relative := field["max_relative_error"].amount()) is not None:
+        correctness["maximumRelativeError"] = relative
+    return correctness
+
+
+def _metrics(performance: Field) -> dict[str, float | None]:
+    metrics = performance.numbers()
+    if metrics.get("reference_latency_ms") == 0:  # the reference was not timed
+        metrics |= {"reference_latency_ms": None, "speedup_factor": None}
+    return metrics
+
+
+def _software(libraries: Field) -> Software:
+    versions = {build.token(name): text for name, field in libraries.members() if (text := field.text())}
+    return Software(libraries=versions) if versions else Software()
+
+
+def _without_nulls(value: Any) -> Any:
+    """Harness versions differ in whether they write a field that has no value."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(member) for key, member in value.items() if member is not None}
+    return value
