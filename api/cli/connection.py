@@ -1,0 +1,96 @@
+"""How a command reaches the ledger, or the file that stands in for it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ledger.errors import LedgerError
+
+if TYPE_CHECKING:
+    from ledger.client import Client, EventFile
+
+SignTo = Annotated[
+    Path | None,
+    typer.Option(
+        "--sign-to", metavar="FILE", help="Send nothing: sign, and append to FILE for `kledger submit`."
+    ),
+]
+Origin = Annotated[
+    str | None,
+    typer.Option(
+        "--origin",
+        envvar="KLEDGER_ORIGIN",
+        metavar="ORIGIN",
+        help="With --sign-to: the ledger's origin. By default that of --vkey.",
+    ),
+]
+
+
+def _size_or_date(given: str | None) -> str | None:
+    from ledger.encoding import instants
+
+    if given is not None and not (given.isascii() and given.isdigit()):
+        try:
+            instants.parse(given)
+        except ValueError:
+            raise typer.BadParameter("give a size such as 120, or a date such as 2026-03-05") from None
+    return given
+
+
+At = Annotated[
+    str | None,
+    typer.Option(
+        "--at",
+        metavar="SIZE|DATE",
+        callback=_size_or_date,
+        help="Answer as of this many entries, this time, or the end of this UTC day.",
+    ),
+]
+
+
+def required_key(key: Path | None) -> Path:
+    if key is None:
+        raise typer.BadParameter(
+            "this command signs: give your key's file, or set KLEDGER_KEY", param_hint="--key"
+        )
+    return key
+
+
+@contextmanager
+def connect(url: str, key: Path | None = None, vkey: str | None = None) -> Iterator["Client"]:
+    """With a key, leaving waits until what was written can be read from that node."""
+    from ledger.client import Client, SigningKey
+
+    with Client(url, key=key and SigningKey.load(key), vkey=vkey) as client:
+        yield client
+        if key:
+            settle(client)
+
+
+def settle(client: "Client") -> None:
+    # The writes stand even where this fails: over NATS, or without the read token.
+    with suppress(LedgerError):
+        client.info()
+
+
+@contextmanager
+def destination(
+    url: str, key: Path | None, vkey: str | None, sign_to: Path | None, origin: str | None
+) -> Iterator["Client | EventFile"]:
+    """Where a command's events go."""
+    from ledger.client import EventFile
+    from ledger.client.settings import verifier_key
+
+    if sign_to is None:
+        with connect(url, required_key(key), vkey) as client:
+            yield client
+        return
+    if not origin and (pinned := verifier_key(vkey)):
+        origin = pinned.name
+    if not origin:
+        raise typer.BadParameter("--sign-to needs the ledger's origin, or its --vkey", param_hint="--origin")
+    with EventFile(sign_to, key=required_key(key), origin=origin) as file:
+        yield file

@@ -1,0 +1,151 @@
+"""The client for asyncio, which holds the logic of both clients."""
+
+import os
+from collections.abc import AsyncGenerator, Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Self
+
+import orjson
+
+from ledger.answers.runs import Preview
+from ledger.client import settings
+from ledger.client.delivery import HttpWayIn, WayIn, batches, checked
+from ledger.client.drafts import Attachment, Draft, SignedEvent, Submission, content_of
+from ledger.client.http import Http
+from ledger.client.packing import Bundle, pack
+from ledger.client.queries import Queries
+from ledger.encoding.canonical import digest_bytes
+from ledger.errors import LedgerError, Rejection
+from ledger.signing.keys import SigningKey
+from ledger.tlog.errors import VerificationError
+
+_NATS_SCHEMES = ("nats://", "tls://")
+
+
+class AsyncClient(Queries):
+    """A connection to one ledger.
+
+    `url` is http(s)://HOST:PORT, or nats://HOST:PORT/NAME for writing alone. `key` signs, and `vkey` checks
+    receipts; each may be given as a file's name. `token` is the read token. What is not given comes from
+    KLEDGER_URL, KLEDGER_KEY, KLEDGER_VKEY and KLEDGER_TOKEN. A call whose outcome is unknown is repeated
+    for `patience` seconds, and then raises UnreachableError.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        key: settings.KeySource | None = None,
+        vkey: settings.VerifierKeySource | None = None,
+        token: str | None = None,
+        patience: float = 60,
+    ) -> None:
+        url = (url or os.environ.get("KLEDGER_URL", "")).strip()
+        if not url:
+            raise LedgerError("a client needs the ledger's address: give it, or set KLEDGER_URL")
+        pinned = settings.verifier_key(vkey)
+        self._given_key = key
+        self._way_in: WayIn
+        if url.startswith(_NATS_SCHEMES):
+            from ledger.client.inbox import InboxWayIn  # nats-py is slow to import
+
+            if pinned is None:
+                raise LedgerError("writing through NATS needs the verifier key: give it, or set KLEDGER_VKEY")
+            http, self._way_in = None, InboxWayIn(url, patience)
+        else:
+            http = Http(url, settings.read_token(token), patience)
+            self._way_in = HttpWayIn(http)
+        super().__init__(http, pinned)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *raised: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._way_in.close()
+
+    async def send(self, event: Draft | SignedEvent) -> Submission:
+        """Sign one event, send it, verify its receipt and upload its artifacts. Raises Rejection."""
+        [submission] = [submission async for submission in self.send_all([event])]
+        return submission.or_raise()
+
+    async def publish(self, *bundles: Bundle) -> list[Submission]:
+        """Ingest manifests. Raises the first Rejection, once the other events have gone through."""
+        submissions = [submission async for submission in self.send_all(list(pack(bundles)))]
+        return [submission.or_raise() for submission in submissions]
+
+    async def send_all(
+        self, events: Iterable[Draft | SignedEvent], *, receipts: bool = True
+    ) -> AsyncGenerator[Submission, None]:
+        """Send a stream of events in order and in batches, and yield what became of each, rejections too.
+
+        Without `receipts`, a batch costs one request, and only its ids and its checkpoint are checked.
+        """
+        for batch in self._batches(events, (await self.verifier_key()).name):
+            for submission in await self._submit(batch, receipts):
+                yield submission
+
+    async def preview(self, draft: Draft) -> Preview:
+        """What a correction, revocation or policy change would do. Nothing is signed or written."""
+        try:
+            body = orjson.dumps({"signer": self._key.id, "type": draft.type, "data": draft.data})
+        except TypeError as error:
+            raise LedgerError(f"data: cannot be written as JSON: {error}") from None
+        response = await self._http.request(
+            "POST",
+            "/v1/preview",
+            query={"min_size": self._http.size or None},
+            content=body,
+            headers={"Content-Type": "application/json"},
+        )
+        return self._http.parse(Preview, response.content)
+
+    async def upload(self, artifact: Attachment) -> str:
+        """Upload bytes that an event on the ledger names, and return their digest."""
+        content = content_of(artifact)
+        digest = digest_bytes(content)
+        await self._http.request(
+            "PUT",
+            f"/v1/artifacts/{digest}",
+            query={"min_size": self._http.size or None},
+            content=content,
+            headers={"Content-Type": "application/octet-stream"},
+        )
+        return digest
+
+    @cached_property
+    def _key(self) -> SigningKey:
+        return settings.signing_key(self._given_key)
+
+    def _batches(self, events: Iterable[Draft | SignedEvent], origin: str) -> Iterator[list[SignedEvent]]:
+        return batches(
+            event.sign(self._key, origin) if isinstance(event, Draft) else event for event in events
+        )
+
+    async def _submit(self, batch: list[SignedEvent], receipts: bool) -> list[Submission]:
+        vkey = await self.verifier_key()
+        replies = await self._way_in.deliver([event.envelope.spell() for event in batch], vkey, receipts)
+        if len(replies) != len(batch):
+            raise VerificationError(f"the ledger answered for {len(replies)} events of {len(batch)}")
+        return [
+            await self._with_artifacts(checked(event, reply, vkey, receipts))
+            for event, reply in zip(batch, replies, strict=True)
+        ]
+
+    async def _with_artifacts(self, submission: Submission) -> Submission:
+        """Also for an event that brought nothing new: that is how an interrupted upload is finished."""
+        unsent, faults = [], []
+        for artifact in () if submission.status == "rejected" else submission.draft.artifacts:
+            if self._connection is None:
+                faults.append("NATS carries no artifacts; send it again over HTTP to upload them")
+            else:
+                try:
+                    await self.upload(artifact)
+                    continue
+                except Rejection as rejection:
+                    faults.append(str(rejection))
+            unsent.append(digest_bytes(content_of(artifact)))
+        return replace(submission, unsent=tuple(unsent), message=faults[0]) if unsent else submission

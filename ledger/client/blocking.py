@@ -1,0 +1,84 @@
+"""Running the asynchronous client for callers that are not, so that its logic is written once."""
+
+import asyncio
+import functools
+import threading
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Iterator
+from concurrent.futures import Future
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+
+from ledger.errors import LedgerError
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+class LoopThread:
+    """An event loop in a thread of its own, which also works where one runs already, as in a notebook."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._stopped = asyncio.Event()
+        self._thread = threading.Thread(target=self._serve, name="kledger-client", daemon=True)
+        self._thread.start()
+
+    @property
+    def is_running(self) -> bool:
+        return self._thread.is_alive()
+
+    def start(self, work: Callable[[], Awaitable[Result]]) -> "Future[Result]":
+        async def run() -> Result:
+            return await work()
+
+        if not self.is_running:
+            raise LedgerError("this client is closed, or was made before a fork; make a new one")
+        return asyncio.run_coroutine_threadsafe(run(), self._loop)
+
+    def wait(self, work: Callable[[], Awaitable[Result]]) -> Result:
+        future = self.start(work)
+        try:
+            return future.result()
+        finally:
+            future.cancel()  # after Ctrl-C
+
+    def stop(self) -> None:
+        """Safe from any thread, its own included, as a finalizer must be."""
+        if self.is_running:
+            self._loop.call_soon_threadsafe(self._stopped.set)
+
+    def join(self) -> None:
+        self._thread.join()
+
+    def _serve(self) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._stopped.wait())
+
+
+class Bridged(Protocol):
+    _thread: LoopThread
+    _client: Any
+
+
+def blocking(
+    method: Callable[Concatenate[Any, Arguments], Coroutine[Any, Any, Result]],
+) -> Callable[Concatenate[Bridged, Arguments], Result]:
+    @functools.wraps(method)
+    def call(self: Bridged, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        return self._thread.wait(lambda: method(self._client, *args, **kwargs))
+
+    return call
+
+
+def iterating(
+    method: Callable[Concatenate[Any, Arguments], AsyncGenerator[Result, None]],
+) -> Callable[Concatenate[Bridged, Arguments], Iterator[Result]]:
+    @functools.wraps(method)
+    def call(self: Bridged, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Iterator[Result]:
+        items = method(self._client, *args, **kwargs)  # the loop closes it, once it is dropped
+        while True:
+            try:
+                yield self._thread.wait(items.__anext__)
+            except StopAsyncIteration:
+                return
+
+    return call

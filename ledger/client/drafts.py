@@ -1,0 +1,98 @@
+"""An event on its way: drafted, signed, and answered."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from ledger import limits
+from ledger.errors import Code, Rejection
+from ledger.events.envelope import Envelope, sign_event
+from ledger.events.verdict import VerdictStatus
+from ledger.signing.keys import SigningKey
+from ledger.tlog.receipts import Receipt
+
+Attachment = bytes | Path
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """An event that is not signed yet, with the artifacts to upload once the ledger has it."""
+
+    type: str
+    data: Mapping[str, Any]
+    artifacts: Sequence[Attachment] = field(default=(), repr=False)
+    places: Sequence[str | None] = field(default=(), repr=False)
+    """Where it was read, or where each of its manifests was, for messages."""
+
+    @property
+    def runs(self) -> int:
+        """How many runs it would ingest."""
+        manifests = self.data.get("manifests")
+        listed = manifests if isinstance(manifests, list | tuple) else ()
+        return sum(isinstance(item, dict) and item.get("kind") == "BenchmarkRun" for item in listed)
+
+    def sign(self, key: SigningKey, origin: str) -> "SignedEvent":
+        try:
+            return SignedEvent(self, sign_event(key, origin, self.type, self.data))
+        except TypeError as error:
+            raise Rejection(Code.MALFORMED, f"data: cannot be written as JSON: {error}") from None
+
+
+@dataclass(frozen=True, slots=True)
+class SignedEvent:
+    """The bytes that are sent, however often: that is what makes a retry safe."""
+
+    draft: Draft
+    envelope: Envelope
+
+
+@dataclass(frozen=True, slots=True)
+class Submission:
+    """What became of one event. It is `signed` where it went to a file and not to a ledger."""
+
+    status: VerdictStatus | Literal["signed"]
+    id: str
+    draft: Draft = field(repr=False)
+    index: int | None = None
+    code: str | None = None
+    message: str | None = None
+    new_runs: int = 0
+    receipt: Receipt | None = field(default=None, repr=False)
+    """Checked against the verifier key and against the event that was sent."""
+    unsent: tuple[str, ...] = ()
+    """The digests of its artifacts that did not reach the ledger; `message` says why."""
+
+    @classmethod
+    def rejected(cls, event: SignedEvent, code: str | None, message: str) -> Self:
+        places = event.draft.places
+        found = re.match(r"data\.manifests\[([0-9]+)\]", message)
+        if found and int(found[1]) < len(places):
+            places = [places[int(found[1])]]
+        if len(set(places)) == 1 and places[0]:
+            message = f"{places[0]}: {message}"
+        return cls("rejected", event.envelope.id, event.draft, code=code, message=message)
+
+    def or_raise(self) -> Self:
+        if self.status == "rejected":
+            raise refusal(self.code, self.message or "")
+        return self
+
+
+def refusal(code: str | None, message: str) -> Rejection:
+    """A newer ledger may have codes that this release lacks; they stay in the message."""
+    if code in Code.__members__:
+        return Rejection(Code(str(code)), message)
+    return Rejection(Code.MALFORMED, f"{code}: {message}")
+
+
+def content_of(attachment: Attachment) -> bytes:
+    if isinstance(attachment, bytes):
+        name, content = "an artifact", attachment
+    else:
+        with attachment.open("rb") as file:
+            name, content = str(attachment), file.read(limits.ARTIFACT_BYTES + 1)
+    if len(content) > limits.ARTIFACT_BYTES:
+        raise Rejection(Code.TOO_LARGE, f"{name}: over the limit of {limits.ARTIFACT_BYTES:,} bytes")
+    return content

@@ -1,0 +1,158 @@
+"""The ledger over HTTP. Every request is safe to repeat, and is repeated while its outcome is unknown."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import date
+from email.utils import parsedate_to_datetime
+from typing import TypeVar
+
+import httpx
+from pydantic import BaseModel, ValidationError
+
+from ledger.answers.base import Problem
+from ledger.client.retrying import Patience
+from ledger.errors import Code, LedgerError, NotFoundError, Rejection, UnreachableError, quoted
+
+Model = TypeVar("Model", bound=BaseModel)
+Query = Mapping[str, object]
+
+_CONNECT_SECONDS = 5.0
+_ANSWER_SECONDS = 60.0
+_TRY_AGAIN = (408, 429, 502, 503, 504)
+
+
+class UnauthorizedError(LedgerError):
+    """Reading this ledger needs a token."""
+
+
+class Http:
+    def __init__(self, url: str, token: str | None, patience: float) -> None:
+        try:
+            address = httpx.URL(url)
+        except httpx.InvalidURL:
+            address = httpx.URL()
+        if address.scheme not in ("http", "https") or not address.host or (address.port or 0) > 65535:
+            raise LedgerError(
+                "the ledger's address must have the form http://HOST:PORT, https://… or nats://…"
+            )
+        self.display = str(address.copy_with(userinfo=b"")).rstrip("/")
+        self.patience = patience
+        self.size = 0  # the most entries that this client has seen or written; no read shows it fewer
+        self._has_answered = False
+        self._session = httpx.AsyncClient(
+            base_url=address,
+            headers={"Authorization": f"Bearer {token}"} if token else None,
+            timeout=httpx.Timeout(min(_ANSWER_SECONDS, max(patience / 2, 1)), connect=_CONNECT_SECONDS),
+        )
+
+    async def close(self) -> None:
+        await self._session.aclose()
+
+    async def get(self, path: str, query: Query | None = None) -> httpx.Response:
+        return await self.request("GET", path, query={**(query or {}), "min_size": self.size or None})
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        query: Query | None = None,
+        content: bytes | None = None,
+        headers: Mapping[str, str] | None = None,
+        stream: bool = False,
+    ) -> httpx.Response:
+        """A successful response. The caller closes one that is streamed."""
+        try:
+            request = self._session.build_request(
+                method, path, params=_parameters(query or {}), content=content, headers=headers
+            )
+        except (httpx.InvalidURL, UnicodeError) as error:
+            raise Rejection(Code.MALFORMED, f"the request cannot be written as a URL: {error}") from None
+        patience = Patience(self.patience)
+        while True:
+            try:
+                response = await self._session.send(request, stream=stream)
+                if not response.is_success:
+                    await response.aread()
+            except httpx.RequestError as error:
+                failure = UnreachableError(f"cannot reach the ledger at {self.display}: {_cause(error)}")
+                if not self._has_answered and isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
+                    raise failure from None  # a wrong address, far more often than a restart
+                self._has_answered = True
+                await patience.pause(failure)
+                continue
+            self._has_answered = True
+            if response.is_success:
+                self.size = max(self.size, ledger_size(response) or 0)
+                return response
+            if response.status_code not in _TRY_AGAIN:
+                raise self._failure(response)
+            await patience.pause(self._failure(response), _retry_after(response))
+
+    def parse(self, model: type[Model], content: bytes | str) -> Model:
+        try:
+            return model.model_validate_json(content)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            where = ".".join(map(str, fault["loc"])) or "the answer"
+            raise LedgerError(
+                f"{self.display} does not answer as a ledger does: {where}: {fault['msg']}"
+            ) from None
+
+    def _failure(self, response: httpx.Response) -> LedgerError:
+        status = response.status_code
+        try:
+            problem = Problem.model_validate_json(response.content)
+        except ValidationError:
+            moved = (
+                f", and points to {quoted(response.headers['location'])}"
+                if response.has_redirect_location
+                else ""
+            )
+            return UnreachableError(f"no ledger answers at {self.display}: it says HTTP {status}{moved}")
+        if problem.code in Code.__members__:
+            return Rejection(Code(problem.code), problem.detail)
+        if status == 401:
+            return UnauthorizedError(f"{problem.code}: {problem.detail} (set KLEDGER_TOKEN)")
+        kind = NotFoundError if status == 404 else UnreachableError if status >= 500 else LedgerError
+        return kind(f"{problem.code}: {problem.detail}")
+
+
+def ledger_size(response: httpx.Response) -> int | None:
+    """How many entries the answer reflects."""
+    size = response.headers.get("Ledger-Size", "")
+    return int(size) if size.isascii() and size.isdigit() else None
+
+
+def _parameters(query: Query) -> tuple[tuple[str, str], ...]:
+    pairs = []
+    for name, given in query.items():
+        first, *rest = name.split("_")
+        for value in given if isinstance(given, list | tuple) else [given]:
+            if value is not None:
+                text = value.isoformat() if isinstance(value, date) else str(value)
+                pairs.append(
+                    (first + "".join(map(str.title, rest)), text.lower() if type(value) is bool else text)
+                )
+    return tuple(pairs)
+
+
+def _retry_after(response: httpx.Response) -> float:
+    given = response.headers.get("Retry-After", "")
+    with suppress(ValueError):
+        return max(0, int(given))
+    with suppress(ValueError):
+        return max(0, parsedate_to_datetime(given).timestamp() - time.time())
+    return 0
+
+
+def _cause(error: httpx.RequestError) -> str:
+    if isinstance(error, httpx.TimeoutException):
+        return "it did not answer in time"
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, ConnectionRefusedError):
+            return "connection refused; is it running?"
+        cause = cause.__cause__ or cause.__context__
+    return str(error) or "the connection broke"

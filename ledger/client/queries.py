@@ -1,0 +1,212 @@
+"""Reading the ledger: one method a route."""
+
+from collections.abc import AsyncGenerator, Sequence
+from datetime import date
+from typing import Any, Literal, TypedDict, Unpack
+from urllib.parse import quote
+
+from pydantic import RootModel
+
+from ledger import limits
+from ledger.answers.base import Page
+from ledger.answers.groups import Group, GroupItem, Record
+from ledger.answers.log import EventItem, KeyItem, LedgerInfo, SourceItem, Stats
+from ledger.answers.runs import Comparison, HistoryItem, QueueItem, Run, RunItem
+from ledger.client import feed
+from ledger.client.delivery import verify_receipt
+from ledger.client.http import Http, Model, ledger_size
+from ledger.encoding.canonical import digest_bytes
+from ledger.errors import LedgerError, NotFoundError, quoted
+from ledger.manifests.identity import Manifest, manifest_digest, validate
+from ledger.tlog.errors import VerificationError
+from ledger.tlog.notes import VerifierKey
+from ledger.tlog.receipts import Receipt
+
+Moment = int | str | date | None
+"""A size of the ledger, or a date or time; None is the present."""
+
+
+class Listing(TypedDict, total=False):
+    at: Moment
+    limit: int | None
+
+
+class GroupFilters(Listing, total=False):
+    workload: str | None
+    operation: str | None
+    hardware: str | None
+    q: str | None
+
+
+class RunFilters(Listing, total=False):
+    source: str | None
+    status: str | None
+    state: str | None
+    evidence: str | None
+    hardware: str | None
+    external_id: str | None
+    workload: str | None
+    implementation: str | None
+    protocol: str | None
+    group: str | None
+    ranked: bool | None
+    signer: str | None
+    contested: bool | None
+    since: Moment
+    q: str | None
+    now: str | date | None
+
+
+class Queries:
+    """No read shows less than the client has written or seen. Lists go through all pages, up to `limit`."""
+
+    def __init__(self, http: Http | None, vkey: VerifierKey | None) -> None:
+        self._connection = http
+        self._vkey = vkey
+
+    @property
+    def _http(self) -> Http:
+        if self._connection is None:
+            raise LedgerError("NATS carries only events to the ledger; this needs its HTTP address")
+        return self._connection
+
+    async def read(self, answer: type[Model], path: str, /, **query: object) -> Model:
+        """Any route that answers with JSON. Parameters are named in snake_case."""
+        return self._http.parse(answer, (await self._http.get(path, query)).content)
+
+    async def read_all(
+        self, item: type[Model], path: str, /, *, limit: int | None = None, **query: object
+    ) -> AsyncGenerator[Model, None]:
+        """Any route that answers with a list. Later pages show the ledger at the first page's size."""
+        while limit is None or limit > 0:
+            query["limit"] = min(limit or limits.PAGE_MOST, limits.PAGE_MOST)
+            response = await self._http.get(path, query)
+            page = self._http.parse(Page[item], response.content)  # type: ignore[valid-type]
+            for found in page.items[:limit]:
+                yield found
+            if page.next is None:
+                return
+            query.update(cursor=page.next, at=ledger_size(response))
+            limit = None if limit is None else limit - len(page.items)
+
+    async def verifier_key(self) -> VerifierKey:
+        """The key that was pinned; or else the one that the ledger names now, which is pinned from here on."""
+        if self._vkey is None:
+            self._vkey = VerifierKey.parse((await self.info()).verifier_key)
+        return self._vkey
+
+    async def info(self) -> LedgerInfo:
+        return await self.read(LedgerInfo, "/v1/ledger")
+
+    async def stats(self, *, at: Moment = None) -> Stats:
+        return await self.read(Stats, "/v1/stats", at=at)
+
+    async def run(self, ref: str, *, at: Moment = None, now: str | date | None = None) -> Run:
+        """`ref` is a digest, a prefix of 8 or more hex digits, or an alias."""
+        return await self.read(Run, f"/v1/runs/{_segment(ref)}", at=at, now=now)
+
+    def runs(self, **filters: Unpack[RunFilters]) -> AsyncGenerator[RunItem, None]:
+        """Newest first."""
+        return self.read_all(RunItem, "/v1/runs", **filters)
+
+    def history(self, ref: str, **listing: Unpack[Listing]) -> AsyncGenerator[HistoryItem, None]:
+        return self.read_all(HistoryItem, f"/v1/runs/{_segment(ref)}/history", **listing)
+
+    async def citation(
+        self, ref: str, *, format: Literal["text", "bibtex"] = "text", at: Moment = None
+    ) -> str:
+        return (await self._http.get(f"/v1/runs/{_segment(ref)}/citation", {"format": format, "at": at})).text
+
+    async def compare(self, refs: Sequence[str], *, at: Moment = None) -> Comparison:
+        return await self.read(Comparison, "/v1/compare", run=list(refs), at=at)
+
+    async def group(self, ref: str, *, at: Moment = None, limit: int | None = None) -> Group:
+        """With all its ranked runs, or the best `limit`. `ref` is an id, a comparison key, or a prefix."""
+        path, first = f"/v1/groups/{_segment(ref)}", min(limit or limits.PAGE_MOST, limits.PAGE_MOST)
+        response = await self._http.get(path, {"at": at, "limit": first})
+        group = self._http.parse(Group, response.content)
+        if group.next and (limit is None or limit > first):
+            left = None if limit is None else limit - first
+            rest = self.read_all(RunItem, path, limit=left, at=ledger_size(response), cursor=group.next)
+            group.items += [run async for run in rest]
+        group.next = None
+        return group
+
+    def groups(self, **filters: Unpack[GroupFilters]) -> AsyncGenerator[GroupItem, None]:
+        return self.read_all(GroupItem, "/v1/groups", **filters)
+
+    def records(
+        self, *, hardware: str | None = None, source: str | None = None, **listing: Unpack[Listing]
+    ) -> AsyncGenerator[Record, None]:
+        """Newest first."""
+        return self.read_all(Record, "/v1/records", hardware=hardware, source=source, **listing)
+
+    def group_records(self, ref: str, **listing: Unpack[Listing]) -> AsyncGenerator[Record, None]:
+        """Oldest first."""
+        return self.read_all(Record, f"/v1/groups/{_segment(ref)}/records", **listing)
+
+    def queue(
+        self, *, hardware: str | None = None, limit: int | None = None
+    ) -> AsyncGenerator[QueueItem, None]:
+        """The runs that are most worth a rerun."""
+        return self.read_all(QueueItem, "/v1/rerun-queue", hardware=hardware, limit=limit)
+
+    def keys(self, **listing: Unpack[Listing]) -> AsyncGenerator[KeyItem, None]:
+        return self.read_all(KeyItem, "/v1/keys", **listing)
+
+    def sources(self, **listing: Unpack[Listing]) -> AsyncGenerator[SourceItem, None]:
+        return self.read_all(SourceItem, "/v1/sources", **listing)
+
+    async def event(self, ref: str | int) -> EventItem:
+        """`ref` is an id, a prefix of one, or an index."""
+        return await self.read(EventItem, f"/v1/events/{_segment(ref)}")
+
+    def events(
+        self,
+        *,
+        type: str | None = None,
+        key: str | None = None,
+        since: int | None = None,
+        order: Literal["asc", "desc"] = "asc",
+        limit: int | None = None,
+    ) -> AsyncGenerator[EventItem, None]:
+        return self.read_all(
+            EventItem, "/v1/events", type=type, key=key, since=since, order=order, limit=limit
+        )
+
+    async def follow(self, since: int | None = None) -> AsyncGenerator[EventItem, None]:
+        """Each event from index `since` on, or from now on, without end. A broken connection is resumed."""
+        async for event in feed.follow(self._http, (await self.info()).size if since is None else since):
+            yield event
+
+    async def receipt(self, ref: str | int) -> Receipt:
+        """The proof that an event is in the log, checked against the verifier key."""
+        event = await self.event(ref)
+        if str(ref).startswith("sha256:") and not event.id.startswith(str(ref)):
+            raise VerificationError(f"the ledger answered with the event {event.id}, not {ref}")
+        response = await self._http.get(f"/v1/events/{event.index}/receipt")
+        return verify_receipt(response.text, await self.verifier_key(), event.id, event.index)
+
+    async def manifest(self, digest: str) -> Manifest:
+        """Checked against its digest."""
+        manifest = validate((await self.read(RootModel[Any], f"/v1/manifests/{_segment(digest)}")).root)
+        _expect(digest, manifest_digest(manifest))
+        return manifest
+
+    async def artifact(self, digest: str) -> bytes:
+        """Checked against its digest."""
+        content = (await self._http.get(f"/v1/artifacts/{_segment(digest)}")).content
+        _expect(digest, digest_bytes(content))
+        return content
+
+
+def _segment(ref: str | int) -> str:
+    """An alias may hold any character, and must stay one segment of the path."""
+    if not str(ref).strip():
+        raise NotFoundError(f"NOT_FOUND: {quoted(ref)} names nothing")
+    return quote(str(ref), safe=":", errors="replace").replace(".", "%2E")
+
+
+def _expect(asked: str, found: str) -> None:
+    if found != asked:
+        raise VerificationError(f"the ledger answered for {asked} with content whose digest is {found}")

@@ -1,0 +1,50 @@
+"""What a client is told, or else finds in the environment."""
+
+import os
+from pathlib import Path
+
+from ledger.errors import LedgerError
+from ledger.signing.keys import SigningKey
+from ledger.tlog.notes import VerifierKey
+
+KeySource = SigningKey | str | os.PathLike[str]
+VerifierKeySource = VerifierKey | str | os.PathLike[str]
+
+
+def signing_key(given: KeySource | None) -> SigningKey:
+    given = given or os.environ.get("KLEDGER_KEY")
+    if not given:
+        raise LedgerError("signing needs a key: name its file, or set KLEDGER_KEY")
+    return given if isinstance(given, SigningKey) else SigningKey.load(given)
+
+
+def verifier_key(given: VerifierKeySource | None) -> VerifierKey | None:
+    """The key itself, or the name of a file that holds it."""
+    given = given or os.environ.get("KLEDGER_VKEY")
+    if not given:
+        return None
+    if isinstance(given, VerifierKey):
+        return given
+    try:
+        return VerifierKey.parse(_read_line(given))
+    except OSError as error:
+        if str(given).count("+") < 2:
+            raise LedgerError(f"vkey: neither a verifier key nor a readable file: {error.strerror}") from None
+        return VerifierKey.parse(str(given))
+
+
+def read_token(given: str | None) -> str | None:
+    token = given or os.environ.get("KLEDGER_TOKEN")
+    if not token and (path := os.environ.get("KLEDGER_TOKEN_FILE")):
+        try:
+            token = _read_line(path)
+        except OSError as error:
+            raise LedgerError(f"KLEDGER_TOKEN_FILE: cannot read {path}: {error.strerror}") from None
+    if token and not (token.isascii() and token.strip().isprintable()):
+        raise LedgerError("the read token must be printable ASCII")
+    return token.strip() if token else None
+
+
+def _read_line(path: str | os.PathLike[str]) -> str:
+    raw = Path(path).read_bytes()
+    return raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace").strip()
