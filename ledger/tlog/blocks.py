@@ -4,7 +4,7 @@ import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
-from typing import NamedTuple, Self
+from typing import Self
 
 import zstandard
 
@@ -14,7 +14,7 @@ from ledger.signing import ed25519
 from ledger.tlog.errors import VerificationError
 from ledger.tlog.notes import LogSigner, VerifierKey
 from ledger.tlog.tiles import decode_bundle, encode_bundle
-from ledger.tlog.tree import EMPTY_ROOT, Frontier, leaf_hash
+from ledger.tlog.tree import Frontier, Head, leaf_hash
 
 VERSION = 1
 BUNDLE_BYTES = limits.NATS_MESSAGE_BYTES - 12 * limits.KIB  # fits a message even if it does not compress
@@ -28,13 +28,6 @@ _SEAL_CONTEXT = b"\x00kledger block\x00"
 
 class UnsealedError(VerificationError):
     """A message does not bear the log key's seal, so it says nothing about the log."""
-
-
-class Head(NamedTuple):
-    """A state of the log: its size, and its root at that size."""
-
-    size: int = 0
-    root: bytes = EMPTY_ROOT
 
 
 @dataclass(frozen=True)
@@ -84,7 +77,7 @@ class Block:
         return entries
 
     def extend(self, frontier: Frontier) -> "Growth":
-        """Check that this block follows `frontier`, which is left as it is, and has the root that it claims."""
+        """Check that this block follows `frontier`, which is left as it is, and reaches its root."""
         if self.before.size != frontier.size:
             raise VerificationError(
                 f"a block starts at index {self.before.size}, where the log has {frontier.size} entries"
@@ -109,11 +102,7 @@ class Growth:
     def seal(cls, signer: LogSigner, frontier: Frontier, entries: Sequence[bytes]) -> Self:
         """The block that adds `entries` to `frontier`, which is left as it is."""
         grown, hashes = _grow(frontier, entries)
-        return cls(Block.seal(signer, head_of(frontier), head_of(grown), entries), entries, hashes, grown)
-
-
-def head_of(frontier: Frontier) -> Head:
-    return Head(frontier.size, frontier.root)
+        return cls(Block.seal(signer, frontier.head, grown.head, entries), entries, hashes, grown)
 
 
 def _grow(frontier: Frontier, entries: Sequence[bytes]) -> tuple[Frontier, list[list[bytes]]]:

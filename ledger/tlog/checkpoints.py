@@ -8,7 +8,7 @@ from ledger.encoding import b64
 from ledger.errors import quoted
 from ledger.tlog.errors import VerificationError
 from ledger.tlog.notes import LogSigner, VerifierKey, open_note, sign_note
-from ledger.tlog.tree import HASH_BYTES
+from ledger.tlog.tree import HASH_BYTES, Head
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,10 @@ class Checkpoint:
     size: int
     root: bytes
     note: bytes = field(compare=False, repr=False)
+
+    @property
+    def head(self) -> Head:
+        return Head(self.size, self.root)
 
     @classmethod
     def sign(cls, signer: LogSigner, size: int, root: bytes) -> Self:

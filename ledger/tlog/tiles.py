@@ -79,7 +79,8 @@ def encode_bundle(entries: Iterable[bytes]) -> bytes:
 
 
 def decode_bundle(bundle: bytes) -> list[bytes]:
-    entries, offset = [], 0
+    entries: list[bytes] = []
+    offset = 0
     while offset < len(bundle):
         start = offset + 2
         offset = start + int.from_bytes(bundle[offset:start])

@@ -2,12 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
-from typing import Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 from ledger.tlog.errors import VerificationError
 
 HASH_BYTES = 32
 EMPTY_ROOT = sha256().digest()
+
+
+class Head(NamedTuple):
+    """A state of the log: its size, and its root at that size."""
+
+    size: int = 0
+    root: bytes = EMPTY_ROOT
 
 
 class HashReader(Protocol):
@@ -81,6 +88,10 @@ class Frontier:
     @property
     def root(self) -> bytes:
         return _fold(self._edge)
+
+    @property
+    def head(self) -> Head:
+        return Head(self.size, self.root)
 
     def append(self, leaf: bytes) -> list[bytes]:
         """Add a leaf's hash. Returns the subtrees that it completes, by level, the leaf itself first."""

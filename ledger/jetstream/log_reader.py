@@ -1,0 +1,67 @@
+"""A ledger as an auditor reads it from NATS: nothing is written, and only the verifier key is trusted."""
+
+from collections.abc import AsyncIterator
+
+from nats.aio.client import Client
+
+from ledger.jetstream.board import CHECKPOINT, Register
+from ledger.jetstream.log_stream import LogStream
+from ledger.jetstream.objects import ObjectStore
+from ledger.jetstream.streams import JetStream, NoStreamError
+from ledger.jetstream.subjects import Subjects
+from ledger.tlog.blocks import Growth
+from ledger.tlog.chain import GapError, Position, Skipped
+from ledger.tlog.checkpoints import Checkpoint
+from ledger.tlog.errors import VerificationError
+from ledger.tlog.notes import VerifierKey
+from ledger.tlog.tree import Frontier
+
+__all__ = ["LogReader", "Skipped"]
+
+
+class LogReader:
+    """Damage raises VerificationError; a server that does not answer raises UnreachableError."""
+
+    def __init__(self, client: Client, subjects: Subjects, key: VerifierKey) -> None:
+        self._jetstream = JetStream(client, subjects)
+        self._key = key
+        self._stream = LogStream(self._jetstream, key)
+
+    async def checkpoint(self) -> Checkpoint:
+        """The latest checkpoint. Take it before reading, since blocks are stored ahead of it."""
+        try:
+            note = await Register(self._jetstream, CHECKPOINT).read()
+        except NoStreamError:
+            await self._stream.info()  # tells a wrong name from a lost checkpoint
+            note = b""
+        if not note:
+            raise VerificationError("NATS holds this ledger's stream but no checkpoint")
+        return Checkpoint.verify(note, self._key)
+
+    async def read(
+        self, frontier: Frontier | None = None, until: int | None = None
+    ) -> AsyncIterator[Growth | Skipped]:
+        """Each block of the log with its seal and roots checked, and each message that is not part of it.
+
+        The whole stream is checked, but blocks that end within `frontier` are not yielded. The first that is
+        may begin before it; the caller compares roots. With `until`, reading ends with the block that
+        reaches that size, and a stream that ends sooner is an error.
+        """
+        known = frontier.size if frontier else 0
+        edge = Frontier()
+        async for _, found in self._stream.read(Position()):
+            if isinstance(found, Skipped):
+                yield found
+                continue
+            growth = found.extend(edge)
+            edge = growth.frontier
+            if edge.size > known:
+                yield growth
+            if until is not None and edge.size >= until:
+                return
+        if until is not None:
+            raise GapError(f"the stream's blocks end at index {edge.size}, short of {until} entries")
+
+    async def artifact(self, digest: str) -> bytes | None:
+        """What the object store holds under a digest, unchecked."""
+        return await ObjectStore(self._jetstream).get(digest)

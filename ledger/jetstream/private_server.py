@@ -1,0 +1,125 @@
+"""The nats-server that a node runs for itself when it is given none."""
+
+import asyncio
+import json
+import logging
+import os
+import re
+import secrets
+import shutil
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+from ledger.durable import write_file
+from ledger.errors import LedgerError, UnreachableError
+from ledger.jetstream.access import NatsAccess
+
+log = logging.getLogger(__name__)
+
+START_SECONDS = 300  # after a crash the server reads its whole store before it listens
+STOP_SECONDS = 10
+
+# The shell becomes the server, and leaves behind a watcher on a pipe that only this process can write to.
+# However this process ends, the pipe closes and the watcher kills its own process group: itself and the server.
+_WATCHED = 'exec 3<&0; (read -r _ <&3; kill -KILL 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
+
+
+def find_server() -> str:
+    if chosen := os.environ.get("KLEDGER_NATS_SERVER"):
+        if found := shutil.which(chosen):
+            return found
+        raise LedgerError(f"KLEDGER_NATS_SERVER names {chosen}, which is not a program that can be run")
+    if found := shutil.which("nats-server") or shutil.which("nats-server", path="/usr/sbin:/usr/local/sbin"):
+        return found
+    raise LedgerError(
+        "nats-server is not installed. Install it with `apt-get install nats-server` or "
+        "`brew install nats-server`, name it in KLEDGER_NATS_SERVER, or give --nats URL"
+    )
+
+
+async def can_sync(program: str) -> bool:
+    """Whether this nats-server knows `sync_interval`. Before 2.10 it refuses to start if given it."""
+    process = await asyncio.create_subprocess_exec(program, "--version", stdout=asyncio.subprocess.PIPE)
+    match = re.search(rb"(\d+)\.(\d+)\.", (await process.communicate())[0])
+    return match is not None and (int(match[1]), int(match[2])) >= (2, 10)
+
+
+class PrivateServer:
+    """Listens on a free loopback port under a fresh password. `folder/url` tells local tools both."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._program = find_server()
+        self._password = secrets.token_hex(24)
+        self._process: asyncio.subprocess.Process | None = None
+        self._relay: asyncio.Task[None] | None = None
+        self.access: NatsAccess | None = None
+
+    async def running(self) -> NatsAccess:
+        """Start the server unless it is running."""
+        if self.access is None or self._relay is None or self._relay.done():
+            await self.stop()
+            try:
+                self.access = await self._start()
+            except OSError as error:
+                raise UnreachableError(f"cannot start nats-server: {error}") from None
+        return self.access
+
+    async def stop(self) -> None:
+        self.access = None
+        if process := self._process:
+            # Process.terminate would reap the child behind the event loop's back.
+            with suppress(ProcessLookupError, TimeoutError):
+                if process.returncode is None:
+                    os.kill(process.pid, signal.SIGINT)
+                async with asyncio.timeout(STOP_SECONDS):
+                    await asyncio.shield(self._relay or process.wait())
+            assert process.stdin
+            process.stdin.close()
+            await process.wait()
+            self._process = self._relay = None
+            (self._folder / "url").unlink(missing_ok=True)
+
+    async def _start(self) -> NatsAccess:
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        config = self._folder / "server.conf"
+        write_file(config, self._config(await can_sync(self._program)).encode(), mode=0o600)
+        self._process = await asyncio.create_subprocess_exec(
+            *("/bin/sh", "-c", _WATCHED, "sh", self._program, "--config", config),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.DEVNULL,
+            stderr=asyncio.subprocess.PIPE,
+            cwd=self._folder,
+            start_new_session=True,  # Ctrl-C must reach the node alone, which drains before it stops NATS
+        )
+        listening: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        assert self._process.stderr
+        self._relay = asyncio.create_task(_relay_log(self._process.stderr, listening))
+        async with asyncio.timeout(START_SECONDS):
+            url = f"nats://kledger:{self._password}@{await listening}"
+        write_file(self._folder / "url", f"{url}\n".encode(), mode=0o600)
+        return NatsAccess(url)
+
+    def _config(self, sync: bool) -> str:
+        settings = {
+            "listen": "127.0.0.1:-1",
+            "pid_file": "pid",
+            "logtime": False,
+            "authorization": {"user": "kledger", "password": self._password},
+            "jetstream": {"store_dir": "."} | ({"sync_interval": "always"} if sync else {}),
+        }
+        return json.dumps(settings, indent=2) + "\n"
+
+
+async def _relay_log(lines: asyncio.StreamReader, listening: asyncio.Future[str]) -> None:
+    """Pass the server's complaints to our log, and tell its address once it listens."""
+    line = "it said nothing"
+    async for raw in lines:
+        line = raw.decode(errors="replace").strip()
+        if (match := re.search(r"Listening for client connections on (\S+)", line)) and not listening.done():
+            listening.set_result(match[1])
+        elif re.search(r"\[(WRN|ERR|FTL)\]", line) and "Plaintext passwords" not in line:
+            log.warning("nats-server complains", extra={"line": line})
+    if not listening.done():
+        listening.set_exception(UnreachableError(f"nats-server did not start: {line}"))

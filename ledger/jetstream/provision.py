@@ -1,0 +1,134 @@
+"""Making a ledger's streams, keeping their settings safe, and judging the servers that hold them."""
+
+import logging
+from collections.abc import Iterator
+from typing import Any
+
+from ledger import limits
+from ledger.errors import LedgerError
+from ledger.jetstream.streams import JetStream, NoStreamError, RefusedError
+from ledger.tlog.notes import VerifierKey
+
+log = logging.getLogger(__name__)
+
+INBOX_BYTES = 64 * limits.MIB
+INBOX_CONSUMER = "sequencer"
+REDELIVERY_SECONDS = 3
+
+_MESSAGE_BYTES = limits.NATS_MESSAGE_BYTES + 4 * limits.KIB  # with headers
+_NO_CONSUMER = 10014
+_CANNOT_REPLICATE = 10074
+
+# Under these a stream drops nothing by itself. An admin may still cap its size: a full one refuses writes.
+_KEEP_EVERYTHING = {"max_age": 0, "discard": "new", "max_msg_size": _MESSAGE_BYTES}
+_UNCHANGEABLE = ("storage", "retention")
+
+
+class Provisioner:
+    def __init__(self, jetstream: JetStream, key: VerifierKey, replicas: int) -> None:
+        self._jetstream = jetstream
+        self._subjects = jetstream.subjects
+        self._key = key
+        self._replicas = replicas
+
+    async def log(self) -> None:
+        await self._declare(
+            self._subjects.log_stream,
+            subjects=[self._subjects.log],
+            max_msgs_per_subject=-1,
+            deny_delete=True,
+            deny_purge=True,
+            initially={"description": str(self._key)},
+        )
+
+    async def state(self) -> None:
+        await self._declare(
+            self._subjects.state_stream,
+            subjects=[self._subjects.state(">")],
+            max_msgs_per_subject=1,
+            deny_delete=True,
+        )
+
+    async def artifacts(self) -> None:
+        subjects = [self._subjects.artifacts("C.>"), self._subjects.artifacts("M.>")]
+        await self._declare(self._subjects.artifact_stream, subjects=subjects, allow_rollup_hdrs=True)
+
+    async def inbox(self) -> None:
+        stream = self._subjects.inbox_stream
+        await self._declare(
+            stream,
+            subjects=[self._subjects.inbox],
+            retention="workqueue",
+            initially={"max_bytes": INBOX_BYTES},
+        )
+        try:
+            await self._jetstream.manage(f"CONSUMER.INFO.{stream}.{INBOX_CONSUMER}")
+        except RefusedError as error:
+            if error.code != _NO_CONSUMER:
+                raise
+            consumer = {
+                "durable_name": INBOX_CONSUMER,
+                "ack_policy": "explicit",
+                "ack_wait": REDELIVERY_SECONDS * 10**9,
+                "max_ack_pending": 1,  # keeps the inbox's order through redeliveries and failovers
+            }
+            call = f"CONSUMER.DURABLE.CREATE.{stream}.{INBOX_CONSUMER}"
+            await self._jetstream.manage(call, {"stream_name": stream, "config": consumer})
+
+    async def seal_log(self) -> None:
+        """Stop every append to the log stream, for good."""
+        stream = self._subjects.log_stream
+        config = (await self._jetstream.info(stream)).config
+        if not config.get("sealed"):
+            await self._jetstream.manage(f"STREAM.UPDATE.{stream}", config | {"sealed": True})
+
+    async def delete(self, stream: str) -> None:
+        await self._jetstream.manage(f"STREAM.DELETE.{stream}")
+
+    async def _declare(self, stream: str, initially: dict[str, Any] | None = None, **settings: Any) -> None:
+        """Make a stream, or put back those of its `settings` that someone has changed."""
+        required = {"name": stream, "storage": "file", "retention": "limits"} | _KEEP_EVERYTHING | settings
+        try:
+            config = (await self._jetstream.info(stream)).config
+        except NoStreamError:
+            config = await self._create(required | {"num_replicas": self._replicas} | (initially or {}))
+        changed = sorted(name for name, value in required.items() if config.get(name) != value)
+        if fixed := [name for name in changed if name in _UNCHANGEABLE]:
+            raise LedgerError(
+                f"the stream {stream} has {fixed[0]} {config.get(fixed[0])!r} and needs "
+                f"{required[fixed[0]]!r}; delete it, and the sequencer will make it again"
+            )
+        if changed and not config.get("sealed"):
+            log.warning("putting back a stream's settings", extra={"stream": stream, "settings": changed})
+            await self._jetstream.manage(f"STREAM.UPDATE.{stream}", config | required)
+
+    async def _create(self, config: dict[str, Any]) -> dict[str, Any]:
+        try:
+            created: dict[str, Any] = await self._jetstream.manage(f"STREAM.CREATE.{config['name']}", config)
+        except RefusedError as error:
+            if error.code == _CANNOT_REPLICATE:
+                raise LedgerError(
+                    f"{self._replicas} replicas need a NATS cluster; this is one server"
+                ) from None
+            raise
+        return dict(created["config"])
+
+    async def doubts(self) -> list[str]:
+        """What an operator should know about an outside NATS before trusting it."""
+        client = self._jetstream.client
+        server = client.connected_server_version
+        replicas = (await self._jetstream.info(self._subjects.log_stream)).config["num_replicas"]
+        return list(doubts((server.major, server.minor, server.patch), replicas, self._replicas))
+
+
+def doubts(version: tuple[int, ...], replicas: int, wanted_replicas: int) -> Iterator[str]:
+    server = "nats-server " + ".".join(map(str, version))
+    if version < ((2, 10, 23) if replicas > 1 else (2, 10, 0)):
+        yield (
+            f"{server} acknowledges writes that it has not synced, so a standby sequencer is not safe "
+            "through a power cut; use 2.10.23 or later, better 2.12.3 or later, with sync_interval: always"
+        )
+    elif replicas > 1 and version < (2, 12, 3):
+        yield f"{server} is older than 2.12.3, which is advised for a cluster"
+    if replicas != wanted_replicas:
+        yield f"the log stream has {replicas} replicas, not the {wanted_replicas} asked for; edit the stream"

@@ -1,0 +1,148 @@
+"""The few JetStream calls that the ledger makes, each failing only by UnreachableError.
+
+Messages are read by the ordinary get. Unlike a consumer it changes nothing on the server, needs no right to
+write, holds no backlog for a slow reader, and is answered by the stream's leader alone.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import orjson
+from nats.aio.client import Client
+from nats.errors import Error as NatsError
+from nats.errors import NoRespondersError
+
+from ledger.encoding import b64
+from ledger.errors import UnreachableError
+from ledger.jetstream.subjects import Subjects
+
+REQUEST_SECONDS = 3.0
+
+_API = "$JS.API"
+_READ_AHEAD = 16
+_NO_MESSAGE, _NO_STREAM = 10037, 10059
+_LOST_RACE = {10071, 10164}
+
+
+class RefusedError(UnreachableError):
+    """JetStream answered with an error."""
+
+    def __init__(self, message: str, code: int) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class LostRaceError(RefusedError):
+    """A conditional publish found that another message had come first. It was not stored."""
+
+
+class NoStreamError(RefusedError):
+    """The stream does not exist."""
+
+
+class Message(NamedTuple):
+    sequence: int
+    data: bytes
+
+
+@dataclass(frozen=True)
+class StreamInfo:
+    config: dict[str, Any]
+    count: int
+    last_sequence: int
+
+
+class JetStream:
+    """One ledger's view of JetStream over one connection."""
+
+    def __init__(self, client: Client, subjects: Subjects) -> None:
+        self.client = client
+        self.subjects = subjects
+        self._read_api: str | None = None
+
+    async def info(self, stream: str) -> StreamInfo:
+        answer = await self._read(f"STREAM.INFO.{stream}", None)
+        return StreamInfo(answer["config"], answer["state"]["messages"], answer["state"]["last_seq"])
+
+    async def last(self, stream: str, subject: str) -> Message | None:
+        return await self._get(stream, {"last_by_subj": subject})
+
+    async def at(self, stream: str, sequence: int) -> Message | None:
+        return await self._get(stream, {"seq": sequence})
+
+    async def following(self, stream: str, subject: str, sequence: int) -> Message | None:
+        """The first message on `subject` after `sequence`."""
+        return await self._get(stream, {"seq": sequence + 1, "next_by_subj": subject})
+
+    async def between(self, stream: str, subject: str, after: int, last: int) -> AsyncIterator[Message]:
+        """The messages in (after, last] that can be read, in order."""
+        while after < last:
+            window = range(after, min(after + _READ_AHEAD, last))
+            found = await asyncio.gather(*(self.following(stream, subject, each) for each in window))
+            for message in found:
+                if message is None or message.sequence > last:
+                    return
+                if message.sequence > after:
+                    after = message.sequence
+                    yield message
+
+    async def publish(self, subject: str, data: bytes, headers: Mapping[str, str] | None = None) -> int:
+        """Store a message, and return its sequence. After any error but a RefusedError it may be stored."""
+        return int((await self._request(subject, data, headers))["seq"])
+
+    async def manage(self, call: str, body: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        return await self._request(f"{_API}.{call}", orjson.dumps(body) if body else b"")
+
+    async def _get(self, stream: str, query: Mapping[str, Any]) -> Message | None:
+        try:
+            message = (await self._read(f"STREAM.MSG.GET.{stream}", query))["message"]
+        except RefusedError as error:
+            if error.code == _NO_MESSAGE:
+                return None
+            raise
+        return Message(message["seq"], b64.decode_any(message.get("data", "")))
+
+    async def _read(self, call: str, body: Mapping[str, Any] | None) -> dict[str, Any]:
+        """Ask through the subjects that another account imports, or where there are none, directly."""
+        data = orjson.dumps(body) if body else b""
+        if self._read_api is None:
+            try:
+                answer = await self._request(f"{self.subjects.read_api}.{call}", data)
+            except _NobodyListensError:
+                self._read_api = _API
+            else:
+                self._read_api = self.subjects.read_api
+                return answer
+        return await self._request(f"{self._read_api}.{call}", data)
+
+    async def _request(
+        self, subject: str, data: bytes, headers: Mapping[str, str] | None = None
+    ) -> dict[str, Any]:
+        try:
+            reply = await self.client.request(
+                subject, data, REQUEST_SECONDS, headers=dict(headers or {}) or None
+            )
+            answer: dict[str, Any] = orjson.loads(reply.data)
+        except NoRespondersError:
+            raise _NobodyListensError(f"JetStream is not serving {subject}") from None
+        except TimeoutError:
+            raise UnreachableError(f"NATS gave no answer on {subject}") from None
+        except asyncio.CancelledError:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            raise UnreachableError("the connection to NATS was lost") from None  # nats-py drops its requests
+        except (NatsError, OSError, RuntimeError, ValueError) as error:
+            raise UnreachableError(f"NATS failed on {subject}: {error}") from None
+        if problem := answer.get("error"):
+            code = problem.get("err_code", 0)
+            kind = (
+                LostRaceError if code in _LOST_RACE else NoStreamError if code == _NO_STREAM else RefusedError
+            )
+            raise kind(f"JetStream refused {subject}: {problem.get('description')}", code)
+        return answer
+
+
+class _NobodyListensError(UnreachableError):
+    pass

@@ -1,0 +1,100 @@
+"""Admission state, kept level with the replica."""
+
+import logging
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ledger.admission.state import Admission
+from ledger.disposable import is_damage, remove_database
+from ledger.encoding import instants
+from ledger.errors import LedgerError, Rejection, UnreachableError
+from ledger.events.inspection import Inspected
+from ledger.events.verdict import Verdict
+from ledger.node.local_log import LocalLog
+from ledger.node.tasks import Pace
+
+log = logging.getLogger(__name__)
+
+SAVE_SECONDS = 1.0  # bounds what is replayed after a crash or a lost race
+
+
+class Admitter:
+    """Admits on the event loop, where SQLite's many short calls do not queue for the interpreter's lock."""
+
+    def __init__(self, local: LocalLog) -> None:
+        self._local = local
+        self._admission: Admission | None = None
+        self._saved_size = 0
+        self._saved_at = 0.0
+
+    async def rewind(self) -> int:
+        """Drop all that was admitted since the last save. Returns the size at that save."""
+        with self._guarded():
+            await self._local.run(self._rewind)
+        return self._saved_size
+
+    async def catch_up(self) -> None:
+        """Replay the signed entries that admission has not seen. Nothing tentative may be pending."""
+        admission, reader = self._state, self._local.reader
+        with self._guarded():
+            saved = self._saved_size
+            if 0 < saved <= self._local.size and admission.saved_root != reader.root_at(saved):
+                log.warning("the admission state is of another history, and will be rebuilt")
+                await self._local.run(admission.reset)
+                self._saved_size = 0
+            pace = Pace()
+            for entry in reader.entries(admission.size, self._local.size):
+                try:
+                    admission.replay(entry)
+                except Rejection as rejection:
+                    raise LedgerError(
+                        f"entry {admission.size} of the log is not admissible ({rejection}). Delete "
+                        f"{self._local.folder.admission} and start again; if this recurs, run `kledger audit`"
+                    ) from None
+                await self.save_if_due()
+                await pace.breathe()
+
+    def admit(self, event: Inspected) -> Verdict:
+        with self._guarded():
+            return self._state.admit(event, instants.now())
+
+    async def save_if_due(self) -> None:
+        if time.monotonic() - self._saved_at > SAVE_SECONDS:
+            await self.save()
+
+    async def save(self) -> None:
+        """Save, unless something tentative is pending."""
+        admission = self._admission
+        if admission and self._saved_size < admission.size <= self._local.size:
+            with self._guarded():
+                await self._local.run(admission.save, self._local.reader.root_at(admission.size))
+            self._saved_size, self._saved_at = admission.size, time.monotonic()
+
+    def close(self) -> None:
+        if self._admission:
+            self._admission.close()
+            self._admission = None
+
+    @property
+    def _state(self) -> Admission:
+        assert self._admission, "rewind comes first"
+        return self._admission
+
+    def _rewind(self) -> None:
+        if self._admission:
+            self._admission.discard()
+        else:
+            self._admission = Admission(self._local.folder.admission, self._local.reader.verifier_key.name)
+        self._saved_size = self._admission.size
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            self.close()
+            if is_damage(error):
+                remove_database(self._local.folder.admission)
+            raise UnreachableError(f"the admission state cannot be used: {error}") from None

@@ -1,0 +1,73 @@
+"""Artifacts, kept both in the object store and in the data folder. Either copy refills the other."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+from ledger.errors import Rejection, UnreachableError
+from ledger.jetstream.objects import ObjectStore
+from ledger.node.scrub import INTERVAL_SECONDS
+from ledger.node.tasks import TICK_SECONDS, Pace
+from ledger.storage.artifacts import ArtifactShelf, check_artifact
+
+log = logging.getLogger(__name__)
+
+
+class Artifacts:
+    def __init__(self, shelf: ArtifactShelf, store: ObjectStore) -> None:
+        self._shelf = shelf
+        self._store = store
+
+    async def put(self, digest: str, content: bytes) -> None:
+        """Store checked bytes in both places."""
+        if await self._store.get(digest) != content:
+            await self._store.put(digest, content)
+        await asyncio.to_thread(self._shelf.write, digest, content)
+
+    async def fetch(self, digest: str) -> bool:
+        """Copy an artifact from the store to the folder. False if the store has no sound copy."""
+        content = await self._sound_copy(digest)
+        if content is not None:
+            await asyncio.to_thread(self._shelf.write, digest, content)
+        return content is not None
+
+    async def mirror(self) -> None:
+        """Copy to the folder what other nodes store, for ever. A failure here does not stop the log."""
+        seen = 0
+        while True:
+            with suppress(UnreachableError):
+                async for sequence, digest in self._store.names(seen):
+                    if digest and not self._shelf.holds(digest):
+                        await self.fetch(digest)
+                    seen = sequence
+            await asyncio.sleep(TICK_SECONDS)
+
+    async def mend(self, rest: float = 0) -> None:
+        """Check both copies of each artifact in the folder, and replace one that is lost or damaged."""
+        pace = Pace(rest)
+        for digest in self._shelf.digests():
+            content = await asyncio.to_thread(self._shelf.read, digest)
+            if content is None:
+                if not await self.fetch(digest):
+                    log.error("both copies of an artifact are damaged", extra={"digest": digest})
+            elif await self._store.get(digest) != content:
+                await self._store.put(digest, content)
+            await pace.breathe()
+
+    async def keep_mended(self) -> None:
+        while True:
+            try:
+                await self.mend(rest=4)
+            except (UnreachableError, OSError) as error:
+                log.warning("cannot mend the artifacts yet", extra={"cause": str(error)})
+                await asyncio.sleep(10 * TICK_SECONDS)
+            else:
+                await asyncio.sleep(INTERVAL_SECONDS)
+
+    async def _sound_copy(self, digest: str) -> bytes | None:
+        content = await self._store.get(digest)
+        if content is not None:
+            with suppress(Rejection):
+                await asyncio.to_thread(check_artifact, digest, content)
+                return content
+        return None

@@ -1,0 +1,29 @@
+"""What a node is told."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from ledger.jetstream.access import NatsAccess
+from ledger.tlog.notes import VerifierKey
+
+
+class Role(StrEnum):
+    ALL = "all"  # a sequencer that runs its own nats-server unless it is given one
+    SEQUENCER = "sequencer"
+    READER = "reader"
+
+
+@dataclass(frozen=True)
+class NodeConfig:
+    """What is None is taken from the data folder, or made up when a ledger is founded there."""
+
+    data: Path
+    role: Role = Role.ALL
+    nats: NatsAccess | None = None
+    name: str | None = None
+    origin: str | None = None
+    operator: str = "local"
+    verifier_key: VerifierKey | None = None
+    log_key: Path | None = None
+    replicas: int = 1

@@ -1,0 +1,120 @@
+"""Bringing the replica up to what the stream holds."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+from nats.aio.msg import Msg
+
+from ledger.errors import UnreachableError
+from ledger.jetstream.board import CHECKPOINT, Register
+from ledger.jetstream.log_stream import LogStream
+from ledger.jetstream.streams import JetStream
+from ledger.node.local_log import LocalLog
+from ledger.node.metrics import Metrics
+from ledger.node.tasks import TICK_SECONDS, signalled
+from ledger.storage.replica import ConflictError
+from ledger.tlog.chain import GapError, Position, Skipped
+from ledger.tlog.checkpoints import Checkpoint
+from ledger.tlog.errors import VerificationError
+
+log = logging.getLogger(__name__)
+
+
+class Follower:
+    """Follows the stream's own chain, apart from the replica's, and holds each block of it against the replica.
+
+    That is how a replayed proposal that lost its race (not in the chain, so skipped) is told from a stream of
+    another history (in the chain and not in the replica, so fatal).
+    """
+
+    def __init__(self, local: LocalLog, jetstream: JetStream, metrics: Metrics) -> None:
+        self.stream = LogStream(jetstream, local.reader.verifier_key)
+        self.board = Register(jetstream, CHECKPOINT)
+        self._local = local
+        self._client = jetstream.client
+        self._metrics = metrics
+
+    async def find_place(self) -> None:
+        """Go on from the saved place if the stream is whole up to it; else read it again from its start."""
+        replica = self._local.replica
+        info = await self.stream.info()
+        is_whole = info.count == info.last_sequence and not self._local.stream_suspect
+        if not is_whole or not await self.stream.holds(replica.position):
+            replica.position, self._local.stream_suspect = Position(), False
+
+    async def catch_up(self, until: int | None = None) -> None:
+        """Adopt blocks to the stream's end, or until there are `until` entries. Raises GapError at a gap."""
+        replica = self._local.replica
+        try:
+            async for position, found in self.stream.read(replica.position):
+                if isinstance(found, Skipped):
+                    self._metrics.skipped.inc()
+                    log.warning("skipped a message on the log stream", extra=vars(found))
+                else:
+                    await self._local.run(replica.adopt, found, position)
+                replica.position = position
+                if until is not None and position.head.size >= until:
+                    return
+        except GapError:
+            raise
+        except VerificationError as error:
+            raise ConflictError(str(error)) from None
+
+    async def latest(self) -> Checkpoint | None:
+        """The published checkpoint, held against the replica."""
+        return await self._checked(await self.board.read())
+
+    async def follow(self, on_step: Callable[[], Awaitable[None]]) -> None:
+        """Keep up with the published checkpoints, for ever.
+
+        A block is taken only once a checkpoint covers it: until then it may still be lost with the stream.
+        """
+        heard = asyncio.Event()
+        note = b""
+
+        async def hear(message: Msg) -> None:
+            nonlocal note
+            note = message.data
+            heard.set()
+
+        subscription = await self._client.subscribe(self.board.subject, cb=hear, pending_bytes_limit=1 << 20)
+        try:
+            await self.find_place()
+            checkpoint = await self.latest()
+            while True:
+                await self._reach(checkpoint)
+                await on_step()
+                # A checkpoint proves itself, so one that is overheard is as good as one that is asked for.
+                await signalled(heard, TICK_SECONDS)
+                heard.clear()
+                overheard, note = note, b""
+                checkpoint = await self._checked(overheard) or await self.latest()
+        finally:
+            if not self._client.is_closed:
+                await subscription.unsubscribe()
+
+    async def _reach(self, checkpoint: Checkpoint | None) -> None:
+        replica = self._local.replica
+        if checkpoint is None:
+            raise UnreachableError("NATS holds no checkpoint; waiting for a sequencer to publish one")
+        if checkpoint.size <= self._local.size:
+            return
+        try:
+            await self.catch_up(checkpoint.size)
+            if replica.size < checkpoint.size:
+                raise GapError(f"the stream ends at index {replica.size}, short of its checkpoint")
+        except GapError as error:
+            raise UnreachableError(f"{error}; waiting for a sequencer to restore it") from None
+        await self._local.run(replica.agree, checkpoint.head, "the published checkpoint")
+        await self._local.commit(checkpoint)
+
+    async def _checked(self, note: bytes) -> Checkpoint | None:
+        if self._local.checkpoint and note == self._local.checkpoint.note:
+            return self._local.checkpoint
+        try:
+            checkpoint = Checkpoint.verify(note, self._local.reader.verifier_key)
+        except VerificationError:
+            return None
+        await self._local.run(self._local.replica.agree, checkpoint.head, "the published checkpoint")
+        return checkpoint

@@ -1,0 +1,152 @@
+"""Founding a ledger in a data folder, and learning which ledger a folder belongs to."""
+
+import logging
+import secrets
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from ledger.admission.genesis import creation_event
+from ledger.admission.state import Admission
+from ledger.disposable import remove_database
+from ledger.durable import sync_folder, write_file
+from ledger.encoding import instants
+from ledger.errors import LedgerError
+from ledger.events.inspection import inspect
+from ledger.jetstream.subjects import DEFAULT_NAME, Subjects
+from ledger.node.config import NodeConfig, Role
+from ledger.signing.keys import SigningKey
+from ledger.storage.folder import DataFolder
+from ledger.storage.replica import Replica
+from ledger.tlog.blocks import Growth
+from ledger.tlog.checkpoints import Checkpoint
+from ledger.tlog.notes import LogSigner, VerifierKey
+from ledger.tlog.tree import Frontier
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Identity:
+    key: VerifierKey
+    subjects: Subjects
+    signer: LogSigner | None  # None on a reader
+
+
+def initialise(
+    folder: Path, origin: str | None = None, name: str | None = None, operator: str = "local"
+) -> VerifierKey:
+    """Found a ledger in a folder that has never held one."""
+    data = DataFolder(folder)
+    with data.lock():
+        return _found(data, origin, Subjects(name or DEFAULT_NAME), operator)
+
+
+def identify(folder: DataFolder, config: NodeConfig) -> Identity:
+    """Which ledger a locked folder serves. An empty one joins the ledger that it is told of, or founds one."""
+    if config.nats is None and config.role != Role.ALL:
+        raise LedgerError(f"the role {config.role} needs --nats: the NATS that the ledger's nodes share")
+    subjects = _subjects(folder, config)
+    if not folder.verifier_key_file.exists():
+        _begin(folder, config, subjects)
+    folder.founding_mark.unlink(missing_ok=True)
+    key = folder.verifier_key()
+    if config.verifier_key not in (None, key) or config.origin not in (None, key.name):
+        raise LedgerError(f"{folder.path} holds the ledger {key}, not {config.verifier_key or config.origin}")
+    signer = None if config.role == Role.READER else load_signer(config.log_key or folder.log_key, key)
+    _keep_to_one_nats(folder, config)
+    return Identity(key, subjects, signer)
+
+
+def load_signer(path: Path, key: VerifierKey) -> LogSigner:
+    signer = LogSigner(key.name, SigningKey.load(path))
+    if signer.verifier_key != key:
+        raise LedgerError(f"{path} is not the log key of {key}")
+    return signer
+
+
+def claim(folder: DataFolder, key: VerifierKey, subjects: Subjects) -> None:
+    """Mark a folder as a ledger's. From here on, no other is founded in it."""
+    write_file(folder.name_file, f"{subjects.name}\n".encode())
+    write_file(folder.verifier_key_file, f"{key}\n".encode())
+    sync_folder(folder.path.parent)
+
+
+def has_held_a_ledger(folder: DataFolder) -> bool:
+    if folder.verifier_key_file.exists():
+        return True
+    traces = (folder.log_key, folder.replica, folder.nats, folder.admission, folder.views)
+    return not folder.founding_mark.exists() and any(path.exists() for path in traces)
+
+
+def _subjects(folder: DataFolder, config: NodeConfig) -> Subjects:
+    given = config.name or (config.nats.ledger_name if config.nats else None)
+    if not (folder.verifier_key_file.exists() and folder.name_file.exists()):
+        return Subjects(given or DEFAULT_NAME)
+    # Under a second name the same key would sign a second log.
+    kept = folder.name_file.read_text(errors="replace").strip()
+    if given not in (None, kept):
+        raise LedgerError(f"{folder.path} holds the ledger named {kept}, not {given}")
+    return Subjects(kept)
+
+
+def _begin(folder: DataFolder, config: NodeConfig, subjects: Subjects) -> None:
+    if config.verifier_key:
+        if config.role != Role.READER:
+            load_signer(config.log_key or folder.log_key, config.verifier_key)
+        claim(folder, config.verifier_key, subjects)
+    elif config.role == Role.READER or config.log_key:
+        raise LedgerError(f"{folder.path} holds no ledger yet; give --vkey to say which one it joins")
+    else:
+        _found(folder, config.origin, subjects, config.operator)
+
+
+def _keep_to_one_nats(folder: DataFolder, config: NodeConfig) -> None:
+    if config.nats and not folder.shared_mark.exists():
+        write_file(folder.shared_mark, b"")
+    elif not config.nats and folder.shared_mark.exists():
+        raise LedgerError(
+            f"{folder.path} was last served with --nats, and would fork the ledger on a NATS of its own. "
+            f"Give --nats again; or, if this folder holds the whole log and no other sequencer will run, "
+            f"delete {folder.shared_mark}"
+        )
+
+
+def _found(folder: DataFolder, origin: str | None, subjects: Subjects, operator: str) -> VerifierKey:
+    """Write the keys and entry 0. The first sequencer to run restores the stream from that replica.
+
+    So no later start has a path that makes an entry 0. Until log.vkey is written nobody has seen this
+    ledger, and after a crash it is founded again.
+    """
+    if has_held_a_ledger(folder):
+        raise LedgerError(
+            f"{folder.path} holds a ledger, or what is left of one, and a new one is never started there. "
+            "If only its log.vkey is lost, serve it with --vkey"
+        )
+    owner = SigningKey.load(folder.admin_key) if folder.admin_key.exists() else SigningKey.generate()
+    log_key = SigningKey.generate()
+    signer = LogSigner(f"kledger.local/{secrets.token_hex(6)}" if origin is None else origin, log_key)
+    growth = Growth.seal(signer, Frontier(), [_first_entry(owner, signer.verifier_key, subjects, operator)])
+
+    write_file(folder.founding_mark, b"")
+    folder.log_key.unlink(missing_ok=True)
+    remove_database(folder.replica)
+    log_key.save(folder.log_key)
+    if not folder.admin_key.exists():
+        owner.save(folder.admin_key)
+    with closing(Replica(folder.replica, signer.verifier_key)) as replica:
+        replica.commit(Checkpoint.sign(signer, *growth.block.after), growth)
+    claim(folder, signer.verifier_key, subjects)
+    folder.founding_mark.unlink()
+    sync_folder(folder.path)
+    log.info("founded a ledger", extra={"verifier_key": str(signer.verifier_key)})
+    return signer.verifier_key
+
+
+def _first_entry(owner: SigningKey, key: VerifierKey, subjects: Subjects, operator: str) -> bytes:
+    event = inspect(creation_event(owner, key.name, str(key), subjects.name, operator))
+    with closing(Admission(Path(":memory:"), key.name)) as admission:
+        verdict = admission.admit(event, instants.now())
+    if verdict.entry is None:
+        raise LedgerError(f"cannot found this ledger: {verdict.message}")
+    return verdict.entry

@@ -1,0 +1,50 @@
+"""Which sequencer is active. The lease only spares wasted work: safety rests on compare-and-append alone."""
+
+import asyncio
+import hashlib
+import socket
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from ledger.errors import UnreachableError
+from ledger.jetstream.board import Register
+from ledger.jetstream.streams import LostRaceError, Message
+from ledger.node.tasks import TICK_SECONDS
+
+EXPIRY_SECONDS = 4.0
+
+
+class Lease:
+    """Expires when it is seen not to change, so no two clocks are compared. A restarted holder keeps it."""
+
+    def __init__(self, folder: Path) -> None:
+        place = hashlib.sha256(bytes(folder.resolve())).hexdigest()[:12]
+        self._holder = f"{socket.gethostname()}/{place}".encode()
+        self._seen: Message | None = None
+        self._seen_since = 0.0
+
+    async def take(self, register: Register) -> bool:
+        holder = await register.read()
+        if register.seen != self._seen:
+            self._seen, self._seen_since = register.seen, time.monotonic()
+        if holder in (b"", self._holder) or time.monotonic() - self._seen_since > EXPIRY_SECONDS:
+            with suppress(LostRaceError):
+                await register.write(self._holder)
+                return True
+        return False
+
+    async def wait_for_turn(self, register: Register) -> None:
+        while not await self.take(register):
+            await asyncio.sleep(TICK_SECONDS / 4)
+
+    async def keep(self, register: Register) -> None:
+        while True:
+            await asyncio.sleep(TICK_SECONDS)
+            if not await self.take(register):
+                raise UnreachableError("another sequencer has taken over")
+
+    async def release(self, register: Register) -> None:
+        with suppress(UnreachableError):
+            if await register.read() == self._holder:
+                await register.write(b"")

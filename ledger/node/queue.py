@@ -1,0 +1,89 @@
+"""The events that wait for the sequencer, and the callers that wait for their verdicts."""
+
+import asyncio
+from collections import deque
+from typing import NamedTuple
+
+from ledger.errors import Rejection, UnreachableError
+from ledger.events.inspection import Inspected
+from ledger.events.pool import InspectionPool, shares_of
+from ledger.events.verdict import Verdict
+
+
+class Submission:
+    """One caller's events. Once it has failed, the rest of them are passed over, so that order holds."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._verdicts: list[Verdict] = []
+        self.outcome: asyncio.Future[list[Verdict] | UnreachableError] = asyncio.Future()
+
+    def answer(self, verdict: Verdict) -> None:
+        self._verdicts.append(verdict)
+        if len(self._verdicts) == self._count and not self.outcome.done():
+            self.outcome.set_result(self._verdicts)
+
+
+class Waiting(NamedTuple):
+    submission: Submission
+    event: Inspected
+
+
+class Queue:
+    """Inspects on the way in, so that the next block's events are checked while this one commits."""
+
+    def __init__(self) -> None:
+        self.arrived = asyncio.Event()
+        self._pool = InspectionPool()
+        self._waiting: deque[Waiting] = deque()
+        self._open: set[Submission] = set()
+
+    async def submit(self, envelopes: list[bytes]) -> list[Verdict]:
+        submission = Submission(len(envelopes))
+        self._open.add(submission)
+        first, *rest = shares_of(envelopes)
+        # Tasks start only when this one waits, so the first share still reaches the workers first.
+        later = [asyncio.create_task(self._pool.inspect(share)) for share in rest]
+        try:
+            events = await self._pool.inspect(first)
+            if not later and all(isinstance(event, Rejection) for event in events):
+                return [Verdict.rejected(event) for event in events if isinstance(event, Rejection)]
+            self._add(submission, events)
+            for share in later:
+                self._add(submission, await share)
+            outcome = await submission.outcome
+        finally:
+            self._open.discard(submission)
+            submission.outcome.cancel()
+            for share in later:
+                if not share.cancel() and not share.cancelled():
+                    share.exception()  # marks it as seen
+        if isinstance(outcome, UnreachableError):
+            raise UnreachableError(str(outcome))
+        return outcome
+
+    def take(self) -> Waiting | None:
+        while self._waiting:
+            if not (waiting := self._waiting.popleft()).submission.outcome.done():
+                return waiting
+        self.arrived.clear()
+        return None
+
+    def put_back(self, taken: list[Waiting]) -> None:
+        self._waiting.extendleft(reversed(taken))
+        self.arrived.set()
+
+    def fail(self, reason: str) -> None:
+        """Tell every caller that the outcome is unknown."""
+        self._waiting.clear()
+        for submission in self._open:
+            if not submission.outcome.done():
+                submission.outcome.set_result(UnreachableError(f"{reason}; it is safe to send again"))
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _add(self, submission: Submission, events: list[Inspected]) -> None:
+        if not submission.outcome.done():
+            self._waiting.extend(Waiting(submission, event) for event in events)
+            self.arrived.set()

@@ -1,0 +1,135 @@
+"""What a sequencer does before it signs anything: make the stream and its replica hold the same log."""
+
+import logging
+from contextlib import suppress
+
+from ledger.errors import LedgerError
+from ledger.jetstream.provision import Provisioner
+from ledger.jetstream.streams import JetStream, LostRaceError
+from ledger.node.follower import Follower
+from ledger.node.local_log import LocalLog
+from ledger.tlog.blocks import Block, UnsealedError
+from ledger.tlog.chain import GapError, Position
+from ledger.tlog.checkpoints import Checkpoint
+from ledger.tlog.notes import LogSigner
+
+log = logging.getLogger(__name__)
+
+
+class ShortLogError(LedgerError):
+    """Something shows that the log was longer than the stream and the replica together can make it."""
+
+    def __init__(self, witness: str, size: int, held: int) -> None:
+        super().__init__(
+            f"{witness} shows a log of {size} entries, but the stream and this replica reach only {held}. "
+            "Going on would fork the ledger. Start a sequencer whose replica is whole, on a reader's data "
+            "folder if need be, or use `kledger restore` with an export"
+        )
+
+
+class Recovery:
+    def __init__(
+        self,
+        local: LocalLog,
+        follower: Follower,
+        jetstream: JetStream,
+        streams: Provisioner,
+        signer: LogSigner,
+    ) -> None:
+        self._local = local
+        self._follower = follower
+        self._stream = follower.stream
+        self._stream_name = jetstream.subjects.log_stream
+        self._streams = streams
+        self._signer = signer
+
+    async def reconcile(self, admitted: int) -> None:
+        """Afterwards the stream, the replica and the published checkpoint agree. Safe to cut short anywhere.
+
+        `admitted` is the size at which admission last saved, which it does only after a commit.
+        """
+        replica = self._local.replica
+        # Read first: blocks are stored ahead of their checkpoint, so a whole stream then reaches it.
+        published = await self._follower.latest()
+        try:
+            if (await self._stream.info()).config.get("sealed"):
+                raise GapError("the stream is sealed")
+            await self._follower.find_place()
+            await self._follower.catch_up()
+        except GapError as damage:
+            log.error("the log stream is damaged, and will be replaced", extra={"cause": str(damage)})
+            await self._replace_stream(admitted)
+        else:
+            await self._require(published, admitted)
+        if replica.position.head.size < replica.size:
+            await self._restore()
+        await self._local.run(replica.save_position)
+        await self._sign_and_publish()
+
+    async def publish(self, checkpoint: Checkpoint) -> None:
+        """Put a checkpoint on the board, unless a later one is there."""
+        while True:
+            with suppress(LostRaceError):
+                return await self._follower.board.write(checkpoint.note)
+            if (published := await self._follower.latest()) and published.size >= checkpoint.size:
+                return None
+
+    async def _require(self, published: Checkpoint | None, admitted: int) -> None:
+        replica = self._local.replica
+        for witness, claim in (("the published checkpoint", published), ("the old replica", replica.owed)):
+            if claim and claim.size > replica.size:
+                raise ShortLogError(witness, claim.size, replica.size)
+            if claim:
+                await self._local.run(replica.agree, claim.head, witness)
+        if admitted > replica.size:
+            raise ShortLogError(self._local.folder.admission.name, admitted, replica.size)
+        if replica.size == 0:
+            raise ShortLogError(self._local.folder.verifier_key_file.name, 1, 0)
+
+    async def _replace_stream(self, admitted: int) -> None:
+        """A stream cannot be mended in its middle, so it is made anew, once nothing in it can be lost."""
+        replica = self._local.replica
+        await self._streams.seal_log()  # a rival can add nothing behind the reading that follows
+        last = (await self._stream.info()).last_sequence
+        async for message in self._stream.messages(replica.position.sequence, last):
+            with suppress(UnsealedError):
+                block = Block.verify(message.data, replica.key)
+                if block.before.size > replica.size:
+                    raise ShortLogError(f"message {message.sequence}", block.before.size, replica.size)
+                if block.before.size == replica.size:
+                    await self._local.run(replica.adopt, block)
+                await self._local.run(replica.agree, block.before, "the stream")
+        await self._require(await self._follower.latest(), admitted)
+        # While the new stream is short, this checkpoint keeps every other sequencer from building on it.
+        await self._sign_and_publish()
+        if (await self._stream.info()).config.get("sealed"):  # else a rival has replaced it meanwhile
+            await self._streams.delete(self._stream_name)
+        await self._streams.log()
+        replica.position = Position()
+        await self._follower.catch_up()
+
+    async def _restore(self) -> None:
+        replica = self._local.replica
+        extent = {"from_index": replica.position.head.size, "to_index": replica.size}
+        log.log(logging.INFO if replica.size == 1 else logging.WARNING, "restoring the stream", extra=extent)
+        # Published first, so that a standby with less does not take the half-restored stream for the log.
+        if self._local.checkpoint:
+            await self._publish_if_later(self._local.checkpoint)
+        while (head := replica.position.head).size < replica.size:
+            block = await self._local.run(replica.block, head.size)
+            if block.before != head:  # the stream was restored from an export, which cut its blocks elsewhere
+                rest = block.entries()[head.size - block.before.size :]
+                block = Block.seal(self._signer, head, block.after, rest)
+            replica.position = await self._stream.append(block, replica.position)
+
+    async def _sign_and_publish(self) -> None:
+        replica = self._local.replica
+        checkpoint = Checkpoint.sign(self._signer, *replica.frontier.head)
+        if checkpoint != self._local.checkpoint:
+            await self._local.commit(checkpoint)
+        await self._publish_if_later(checkpoint)
+
+    async def _publish_if_later(self, checkpoint: Checkpoint) -> None:
+        published = await self._follower.latest()
+        if published is None or published.size < checkpoint.size:
+            await self.publish(checkpoint)

@@ -1,0 +1,112 @@
+"""The write path: admit, append, sync, publish, answer."""
+
+import logging
+import time
+from dataclasses import dataclass
+
+from ledger import limits
+from ledger.events.verdict import Verdict
+from ledger.jetstream.streams import LostRaceError
+from ledger.node.admitter import Admitter
+from ledger.node.follower import Follower
+from ledger.node.local_log import LocalLog
+from ledger.node.metrics import Metrics
+from ledger.node.queue import Queue, Waiting
+from ledger.node.recovery import Recovery
+from ledger.node.tasks import TICK_SECONDS, Pace, signalled
+from ledger.tlog.blocks import BUNDLE_BYTES, Growth
+from ledger.tlog.checkpoints import Checkpoint
+from ledger.tlog.notes import LogSigner
+from ledger.tlog.tiles import ENTRY_BYTES
+
+log = logging.getLogger(__name__)
+
+_INLINE_BYTES = 32 * limits.KIB  # sealed sooner than a thread could be woken
+
+
+@dataclass
+class Sequencer:
+    local: LocalLog
+    queue: Queue
+    admitter: Admitter
+    follower: Follower
+    recovery: Recovery
+    signer: LogSigner
+    metrics: Metrics
+    alone: bool  # the server is this node's own child, so nobody else writes to the stream
+
+    async def recover(self) -> None:
+        """Drop whatever is tentative, and start again from what the stream and the replica hold."""
+        await self.recovery.reconcile(admitted=await self.admitter.rewind())
+        await self.admitter.catch_up()
+
+    async def run(self) -> None:
+        """Commit for ever. There is no timer: a block holds what came in while the last one was committing."""
+        while True:
+            if await signalled(self.queue.arrived, TICK_SECONDS):
+                await self._commit_waiting()
+            elif not await self._is_current() or await self.follower.latest() != self.local.checkpoint:
+                await self.recover()
+            await self.admitter.save_if_due()
+
+    async def _commit_waiting(self) -> None:
+        started = time.perf_counter()
+        taken, verdicts = await self._admit()
+        entries = [verdict.entry for verdict in verdicts if verdict.entry]
+        # A refusal or a duplicate rests on the state too, so it stands only if no rival has moved the log.
+        stands = (
+            await self._commit(entries) if entries else not taken or self.alone or await self._is_current()
+        )
+        if not stands:
+            log.warning("another writer moved the log; catching up to admit again")
+            self.metrics.lost_races.inc()
+            self.queue.put_back(taken)
+            await self.recover()
+            return
+        for waiting, verdict in zip(taken, verdicts, strict=True):
+            waiting.submission.answer(verdict)
+        if entries:
+            self.metrics.commit_seconds.observe(time.perf_counter() - started)
+
+    async def _admit(self) -> tuple[list[Waiting], list[Verdict]]:
+        """Decide waiting events until another might not fit the block. A crash here leaves no trace."""
+        taken: list[Waiting] = []
+        verdicts: list[Verdict] = []
+        room, pace = BUNDLE_BYTES, Pace()
+        while room >= 2 + ENTRY_BYTES and len(taken) < limits.BATCH_EVENTS and (waiting := self.queue.take()):
+            verdict = self.admitter.admit(waiting.event)
+            taken.append(waiting)
+            verdicts.append(verdict)
+            room -= 2 + len(verdict.entry) if verdict.entry else 0
+            await pace.breathe()
+        return taken, verdicts
+
+    async def _commit(self, entries: list[bytes]) -> bool:
+        """Make entries part of the log. False if another writer came first."""
+        replica, stream = self.local.replica, self.follower.stream
+        if sum(map(len, entries)) <= _INLINE_BYTES:
+            growth = Growth.seal(self.signer, replica.frontier, entries)
+        else:
+            growth = await self.local.run(Growth.seal, self.signer, replica.frontier, entries)
+
+        # A crash or a time-out here may leave the block in the stream, unacknowledged. Recovery adopts it,
+        # and the producer that sends its events again is told `duplicate`.
+        try:
+            position = await stream.append(growth.block, replica.position)
+        except LostRaceError:
+            return False
+        # The server compared sequence numbers alone, and a stream that was made anew uses them again.
+        if not self.alone and not await stream.holds(replica.position):
+            return False
+
+        # The checkpoint is in the transaction that syncs the block, so nobody sees it before the block is on
+        # disk, and no crash leaves the replica serving less than it has acknowledged.
+        checkpoint = Checkpoint.sign(self.signer, *growth.block.after)
+        await self.local.commit(checkpoint, growth, position)
+
+        # A crash here leaves the published checkpoint behind the log. Recovery publishes it.
+        await self.recovery.publish(checkpoint)
+        return True
+
+    async def _is_current(self) -> bool:
+        return await self.follower.stream.ends_at(self.local.replica.position)

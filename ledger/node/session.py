@@ -1,0 +1,178 @@
+"""All that a node does over one connection to NATS. Any failure ends it, and the next starts from recovery."""
+
+import asyncio
+import importlib
+import logging
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from nats.aio.client import Client
+
+from ledger.errors import UnreachableError
+from ledger.events.verdict import Verdict
+from ledger.jetstream.answers import Answer
+from ledger.jetstream.board import LEASE, Register
+from ledger.jetstream.inbox_client import InboxClient
+from ledger.jetstream.objects import ObjectStore
+from ledger.jetstream.provision import Provisioner
+from ledger.jetstream.streams import JetStream, NoStreamError
+from ledger.node.admitter import Admitter
+from ledger.node.artifacts import Artifacts
+from ledger.node.config import NodeConfig
+from ledger.node.follower import Follower
+from ledger.node.founding import Identity
+from ledger.node.lease import Lease
+from ledger.node.local_log import LocalLog
+from ledger.node.metrics import Metrics
+from ledger.node.queue import Queue
+from ledger.node.recovery import Recovery
+from ledger.node.scrub import scrub_stream
+from ledger.node.sequencer import Sequencer
+from ledger.node.tasks import TICK_SECONDS, race, signalled
+from ledger.storage.artifacts import ArtifactShelf
+from ledger.tlog.notes import LogSigner
+
+if TYPE_CHECKING:
+    from ledger.jetstream.broker import Broker
+
+log = logging.getLogger(__name__)
+
+FORWARD_SECONDS = 10
+RECOVERING = "recovering the log"
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What outlives a connection."""
+
+    config: NodeConfig
+    identity: Identity
+    local: LocalLog
+    admitter: Admitter
+    queue: Queue
+    lease: Lease
+    shelf: ArtifactShelf
+    metrics: Metrics
+    report: Callable[[str | None], None]  # takes the reason why the node is not ready, or None
+    warn: Callable[[str], None]
+
+
+class Session:
+    def __init__(self, parts: Parts, client: Client) -> None:
+        self._parts = parts
+        self._jetstream = jetstream = JetStream(client, parts.identity.subjects)
+        self._follower = Follower(parts.local, jetstream, parts.metrics)
+        self._streams = Provisioner(jetstream, parts.identity.key, parts.config.replicas)
+        self._lease = Register(jetstream, LEASE)
+        self._inbox = InboxClient(client, parts.identity.subjects)
+        self._alone = parts.config.nats is None
+        self._broker: Broker | None = None
+        self._broker_up = asyncio.Event()
+        self.artifacts = Artifacts(parts.shelf, ObjectStore(jetstream))
+        self._holds_lease = False
+        self.is_active = False
+
+    async def run(self) -> None:
+        """Follow or lead until something fails."""
+        signer = self._parts.identity.signer
+        await self._join(signer is not None)
+        await race(self._take_part(signer) if signer else self._follow(), self.artifacts.mirror())
+
+    async def submit(self, envelopes: list[bytes]) -> list[Verdict]:
+        if self.is_active:
+            return await self._parts.queue.submit(envelopes)
+        return [answer.verdict for answer in await self._inbox.submit(envelopes, timeout=FORWARD_SECONDS)]
+
+    async def publish_notice(self, notice: bytes) -> None:
+        """Every node derives the same notices, so only the active sequencer sends them."""
+        if self.is_active and await signalled(self._broker_up, 5 * TICK_SECONDS) and self._broker:
+            await self._broker.publish_notice(notice)
+
+    async def step_down(self) -> None:
+        """After `run` has ended: save a restart its replay, and a standby its wait."""
+        with suppress(UnreachableError):
+            await self._parts.admitter.save()
+        if self._holds_lease and not self._jetstream.client.is_closed:
+            await self._parts.lease.release(self._lease)
+
+    async def _join(self, as_sequencer: bool) -> None:
+        try:
+            await self._follower.stream.check_owner()
+        except NoStreamError:
+            # A node with no log of its own waits for one that has, and makes nothing under a mistyped name.
+            if not as_sequencer or not (self._parts.local.replica.size or self._alone):
+                raise
+        if as_sequencer:
+            await self._streams.log()
+            await self._streams.state()
+            for doubt in [] if self._alone else await self._streams.doubts():
+                self._parts.warn(doubt)
+
+    async def _take_part(self, signer: LogSigner) -> None:
+        lease = self._parts.lease
+        if self._alone:
+            return await self._lead(signer)
+        if not await lease.take(self._lease):
+            self._parts.warn(
+                "standing by for another sequencer; that is safe through a power cut only where every "
+                "NATS server has sync_interval: always"
+            )
+            await self._parts.admitter.rewind()
+            await race(self._follow(), lease.wait_for_turn(self._lease))
+        self._holds_lease = True
+        return await race(self._lead(signer), lease.keep(self._lease))
+
+    async def _follow(self) -> None:
+        async def on_step() -> None:
+            if self._parts.identity.signer:  # a standby stays ready to take over
+                await self._parts.admitter.catch_up()
+            self._parts.report(None)
+
+        await self._follower.follow(on_step)
+
+    async def _lead(self, signer: LogSigner) -> None:
+        parts, local = self._parts, self._parts.local
+        parts.report(RECOVERING)
+        await local.open()
+        recovery = Recovery(local, self._follower, self._jetstream, self._streams, signer)
+        sequencer = Sequencer(
+            local, parts.queue, parts.admitter, self._follower, recovery, signer, parts.metrics, self._alone
+        )
+        await sequencer.recover()
+        await self._streams.inbox()
+        await self._streams.artifacts()
+        log.info("sequencing", extra={"size": local.size})
+        self.is_active = True
+        parts.report(None)
+        await race(
+            sequencer.run(),
+            self._serve_inbox(),
+            scrub_stream(local, self._follower.stream),
+            self.artifacts.keep_mended(),
+        )
+
+    async def _serve_inbox(self) -> None:
+        module = await asyncio.to_thread(importlib.import_module, "ledger.jetstream.broker")
+        broker: Broker = module.Broker(self._parts.identity.subjects)
+        await broker.attach(self._jetstream.client)
+        self._broker = broker
+        self._broker_up.set()
+        await race(broker.serve_inbox(self._decide), self._keep_streams())
+
+    async def _keep_streams(self) -> None:
+        """A pull from a consumer that has gone looks like an idle inbox."""
+        while True:
+            await asyncio.sleep(5 * TICK_SECONDS)
+            await self._streams.inbox()
+            await self._streams.log()
+            await self._streams.artifacts()
+
+    async def _decide(self, envelopes: list[bytes], with_receipts: bool) -> Iterable[Answer]:
+        verdicts = await self._parts.queue.submit(envelopes)
+        self._parts.metrics.count(verdicts)
+        return (Answer.of(verdict, self._receipt(verdict) if with_receipts else None) for verdict in verdicts)
+
+    def _receipt(self, verdict: Verdict) -> str | None:
+        return None if verdict.index is None else self._parts.local.reader.receipt(verdict.index).text

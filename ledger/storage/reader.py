@@ -1,0 +1,126 @@
+"""Reading the replica, from any thread or process, while its node writes to it."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from ledger.errors import NotFoundError
+from ledger.storage.folder import DataFolder
+from ledger.storage.tables import DamagedReplicaError, Tables, diagnosed
+from ledger.tlog.checkpoints import Checkpoint
+from ledger.tlog.proofs import check_inclusion, prove_consistency
+from ledger.tlog.receipts import Receipt
+from ledger.tlog.tiles import Tile, encode_bundle, encode_tile
+from ledger.tlog.tree import EMPTY_ROOT, leaf_hash, root_at
+
+
+class ReplicaReader:
+    """The log up to its latest signed checkpoint. Entries are checked against their seal as they are read.
+
+    A replica that is missing reads as empty, and one that the node has replaced is opened anew.
+    """
+
+    def __init__(self, folder: DataFolder) -> None:
+        self.verifier_key = folder.verifier_key()
+        self._folder = folder
+        self._by_thread: dict[int, Tables] = {}
+        self._last_block: tuple[int, list[bytes]] = (0, [])
+
+    @property
+    def checkpoint(self) -> Checkpoint | None:
+        with self._watched():
+            tables = self._tables()
+            return tables.checkpoint() if tables else None
+
+    @property
+    def size(self) -> int:
+        checkpoint = self.checkpoint
+        return checkpoint.size if checkpoint else 0
+
+    def entries(self, start: int, end: int) -> Iterator[bytes]:
+        """Entries [start, end), read one block at a time."""
+        while start < end:
+            with self._reaching(end, start) as (tables, _):
+                first, entries = self._block(tables, start)
+            yield from entries[start - first : end - first]
+            start = first + len(entries)
+
+    def entry(self, index: int) -> bytes:
+        return next(self.entries(index, index + 1))
+
+    def receipt(self, index: int) -> Receipt:
+        with self._reaching(index + 1, index) as (tables, checkpoint):
+            first, entries = self._block(tables, index)
+            receipt = Receipt.prove(tables, index, entries[index - first], checkpoint)
+            check_inclusion(receipt.proof, index, checkpoint.size, leaf_hash(receipt.entry), checkpoint.root)
+            return receipt
+
+    def tile(self, tile: Tile) -> bytes:
+        """A tile of hashes or a bundle of entries, at any width that the log has reached."""
+        if not tile.within(self.size):
+            raise NotFoundError(f"the log has not reached {tile.path}")
+        if tile.level is None:
+            return encode_bundle(self.entries(tile.span.start, tile.span.stop))
+        with self._reaching(tile.span.stop) as (tables, _):
+            return encode_tile(tables, tile)
+
+    def root_at(self, size: int) -> bytes:
+        if size == 0:
+            return EMPTY_ROOT
+        with self._reaching(size, size) as (tables, _):
+            return root_at(tables, size)
+
+    def consistency(self, old_size: int, new_size: int) -> list[bytes]:
+        with self._reaching(new_size, min(old_size - 1, new_size - old_size)) as (tables, _):
+            return prove_consistency(tables, old_size, new_size)
+
+    def check_block(self, index: int) -> int:
+        """Check all that is stored for the block that begins at `index`. Returns where the next begins."""
+        with self._reaching(index + 1) as (tables, _):
+            return tables.check_block(index)
+
+    def close(self) -> None:
+        while self._by_thread:
+            self._by_thread.popitem()[1].db.close()
+
+    def _block(self, tables: Tables, index: int) -> tuple[int, list[bytes]]:
+        first, entries = self._last_block
+        if not first <= index < first + len(entries):
+            block = tables.block(index)
+            first, entries = self._last_block = block.before.size, block.entries()
+        return first, entries
+
+    @contextmanager
+    def _reaching(self, size: int, lowest: int = 0) -> Iterator[tuple[Tables, Checkpoint]]:
+        with self._watched():
+            tables = self._tables()
+            checkpoint = tables.checkpoint() if tables else None
+            if not tables or not checkpoint or size > checkpoint.size or lowest < 0:
+                held = checkpoint.size if checkpoint else 0
+                raise NotFoundError(f"that is outside the log, which has {held} entries")
+            yield tables, checkpoint
+
+    @contextmanager
+    def _watched(self) -> Iterator[None]:
+        try:
+            with diagnosed():
+                yield
+        except DamagedReplicaError:
+            with suppress(OSError):
+                self._folder.suspect_mark.touch()
+            raise
+
+    def _tables(self) -> Tables | None:
+        thread = threading.get_ident()
+        if tables := self._by_thread.get(thread):
+            if tables.is_in_place():
+                return tables
+            self._by_thread.pop(thread).db.close()
+        if not self._folder.replica.exists():
+            return None
+        tables = Tables(self._folder.replica, self.verifier_key, "ro")
+        if not tables.has_schema():
+            tables.db.close()
+            return None
+        self._by_thread[thread] = tables
+        return tables

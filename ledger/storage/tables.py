@@ -1,0 +1,152 @@
+"""The replica's tables, and the reading of them that its writer and its readers share."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Literal
+
+from ledger.errors import UnreachableError, UpgradeRequiredError
+from ledger.tlog.blocks import Block
+from ledger.tlog.checkpoints import Checkpoint
+from ledger.tlog.errors import VerificationError
+from ledger.tlog.notes import VerifierKey
+from ledger.tlog.tree import HASH_BYTES, Frontier, last_leaf
+
+SCHEMA_VERSION = 1
+
+# A row holds entries [start, size). `hashes` has, for each in turn, the subtrees that it completes.
+# Rows only ever arrive in key order and there is no index, so a commit writes a few neighbouring pages.
+SCHEMA = f"""
+BEGIN;
+CREATE TABLE blocks (size INTEGER PRIMARY KEY, start INTEGER NOT NULL, hashes BLOB NOT NULL,
+                     message BLOB NOT NULL);
+CREATE TABLE marks (name TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
+PRAGMA user_version = {SCHEMA_VERSION};
+COMMIT;
+"""
+
+# The log's key; the latest checkpoint; one that a damaged replica had reached; the place in the stream.
+Mark = Literal["key", "checkpoint", "owed", "position"]
+
+_NOT_DAMAGE = {
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_LOCKED,
+    sqlite3.SQLITE_NOMEM,
+    sqlite3.SQLITE_PERM,
+    sqlite3.SQLITE_PROTOCOL,
+}
+
+
+class DamagedReplicaError(UnreachableError):
+    """The replica does not hold what was written to it. The node rebuilds it, so a later try may work."""
+
+    def __init__(self, cause: object) -> None:
+        super().__init__(f"the replica is damaged: {cause}")
+
+
+@contextmanager
+def diagnosed() -> Iterator[None]:
+    """Tell a disk that refuses work from a replica that is damaged."""
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF in _NOT_DAMAGE:
+            raise UnreachableError(f"the replica cannot be used: {error}") from None
+        raise DamagedReplicaError(error) from None
+    except (VerificationError, UnicodeDecodeError) as error:
+        raise DamagedReplicaError(error) from None
+
+
+class Tables:
+    """One connection to a replica, for one thread at a time. It is a `HashReader`. Use under `diagnosed`."""
+
+    def __init__(self, path: Path, key: VerifierKey, mode: Literal["ro", "rwc"]) -> None:
+        self.key = key
+        self._path = path
+        self._checkpoint: Checkpoint | None = None
+        self._inode = self._current_inode()
+        self.db = sqlite3.connect(
+            f"{path.as_uri()}?mode={mode}", uri=True, isolation_level=None, check_same_thread=False
+        )
+        self._inode = self._inode or self._current_inode()
+
+    def is_in_place(self) -> bool:
+        """Whether the path still leads to the file that is open."""
+        return self._current_inode() == self._inode
+
+    def _current_inode(self) -> int | None:
+        try:
+            return self._path.stat().st_ino
+        except FileNotFoundError:
+            return None
+
+    def has_schema(self) -> bool:
+        [version] = self.db.execute("PRAGMA user_version").fetchone()
+        if version > SCHEMA_VERSION:
+            raise UpgradeRequiredError(f"replica format {version}")
+        return bool(version)
+
+    def mark(self, name: Mark) -> bytes | None:
+        row = self.db.execute("SELECT CAST(value AS BLOB) FROM marks WHERE name = ?", (name,)).fetchone()
+        return row[0] if row else None
+
+    def checkpoint(self) -> Checkpoint | None:
+        note = self.mark("checkpoint")
+        if note is None:
+            return None
+        if self._checkpoint is None or self._checkpoint.note != note:
+            self._checkpoint = Checkpoint.verify(note, self.key)
+        return self._checkpoint
+
+    def size(self) -> int:
+        return self.db.execute("SELECT max(size) FROM blocks").fetchone()[0] or 0
+
+    def subtree(self, level: int, index: int) -> bytes:
+        leaf = last_leaf(level, index)
+        start, hashes = self._row("start, CAST(hashes AS BLOB)", leaf)
+        if isinstance(start, int) and isinstance(hashes, bytes):
+            offset = (_hash_count(leaf) - _hash_count(start) + level) * HASH_BYTES
+            if len(found := hashes[offset : offset + HASH_BYTES]) == HASH_BYTES:
+                return found
+        raise VerificationError(f"the hashes of entry {leaf} are missing")
+
+    def block(self, index: int) -> Block:
+        """The block that holds an entry, with its seal checked."""
+        [message] = self._row("CAST(message AS BLOB)", index)
+        try:
+            block = Block.verify(message if isinstance(message, bytes) else b"", self.key)
+        except VerificationError as error:
+            raise VerificationError(f"the block of entry {index}: {error}") from None
+        if not block.before.size <= index < block.after.size:
+            raise VerificationError(f"the block of entry {index} is missing")
+        return block
+
+    def check_block(self, index: int) -> int:
+        """Check all that is stored for the block that begins at `index`. Returns where the next begins."""
+        block = self.block(index)
+        growth = block.extend(Frontier.read(self, block.before.size))
+        expected = (block.after.size, index, joined(growth.hashes[index - block.before.size :]))
+        if self._row("size, start, CAST(hashes AS BLOB)", index) != expected:
+            raise VerificationError(f"the hashes from entry {index} on do not match the entries")
+        return block.after.size
+
+    def _row(self, columns: str, index: int) -> tuple[object, ...]:
+        query = f"SELECT {columns} FROM blocks WHERE size > ? ORDER BY size LIMIT 1"
+        row: tuple[object, ...] | None = self.db.execute(query, (index,)).fetchone()
+        if row is None:
+            raise VerificationError(f"entry {index} is missing")
+        return row
+
+
+def joined(hashes: Iterable[Iterable[bytes]]) -> bytes:
+    return b"".join(chain.from_iterable(hashes))
+
+
+def _hash_count(size: int) -> int:
+    """How many complete subtrees a tree of `size` leaves has."""
+    return 2 * size - size.bit_count()

@@ -1,0 +1,73 @@
+"""Real nats-servers on free loopback ports."""
+
+import json
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+from ledger.jetstream.private_server import find_server
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, what, seconds=60):
+    """Poll until `condition()` gives something true, and return that."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting until {what() if callable(what) else what}"
+        time.sleep(0.02)
+    return result
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class NatsServer:
+    """One server with JetStream. It keeps its port and its store across restarts."""
+
+    def __init__(self, folder, **settings):
+        self.folder = Path(folder)
+        self.store = self.folder / "store"
+        self.port = free_port()
+        self.url = f"nats://127.0.0.1:{self.port}"
+        self.settings = {
+            "listen": f"127.0.0.1:{self.port}",
+            "jetstream": {"store_dir": str(self.store)},
+        } | settings
+        self.process = None
+
+    def start(self):
+        self.folder.mkdir(parents=True, exist_ok=True)
+        config, log = self.folder / "server.conf", self.folder / "server.log"
+        config.write_text(json.dumps(self.settings, indent=1))
+        with log.open("ab") as output:
+            self.process = subprocess.Popen([find_server(), "-c", config], stdout=output, stderr=output)
+        wait_until(lambda: is_listening(self.port) or self.process.poll() is not None, "nats-server listens")
+        assert self.process.poll() is None, log.read_text()
+        return self
+
+    def stop(self):
+        self._end(signal.SIGINT)
+
+    def kill(self):
+        self._end(signal.SIGKILL)
+
+    def _end(self, how):
+        if self.process:
+            self.process.send_signal(how)
+            self.process.wait()
+            self.process = None
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.kill()
