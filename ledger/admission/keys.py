@@ -25,3 +25,7 @@ class Key:
     def produces(self, source: str | None) -> bool:
         in_scope = source in (None, self.operator) or not self.sources.isdisjoint((source, "*"))
         return "producer" in self.roles and in_scope
+
+    def distrusts(self, index: int) -> bool:
+        """Whether an event that this key signed at `index` has stopped counting."""
+        return self.distrust_from is not None and index >= self.distrust_from

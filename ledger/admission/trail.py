@@ -30,6 +30,9 @@ CREATE INDEX events_by_signer ON events (signer);
 CREATE INDEX events_by_target ON events (target) WHERE target IS NOT NULL;
 """
 
+# These stay in force when their signer is distrusted; an admin undoes each by a later event.
+BEYOND_DISTRUST = ("ledger.created", "key.registered", "key.revoked", "policy.changed")
+
 _REMEMBERED = 20_000
 
 
@@ -110,8 +113,7 @@ class Trail:
         return self._keys[key_id, before]
 
     def is_distrusted(self, fact: Fact) -> bool:
-        since = self.key(fact.signer).distrust_from
-        return since is not None and fact.index >= since
+        return self.key(fact.signer).distrusts(fact.index)
 
     def withdrawal_of(self, fact: Fact) -> Fact | None:
         if fact.index not in self._withdrawals:

@@ -1,0 +1,18 @@
+"""The files that an event names by digest. Only these may be uploaded."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ledger.manifests.artifacts import NamedArtifact, artifacts_of
+
+
+def artifacts_named(type_: str, data: Mapping[str, Any]) -> list[NamedArtifact]:
+    """`data` is that of an admitted event."""
+    if type_ == "rerun.reported":
+        return artifacts_of(data["run"])
+    if type_ != "manifests.ingested":
+        return []
+    named = [artifact for manifest in data["manifests"] for artifact in artifacts_of(manifest)]
+    if file_digest := data.get("provenance", {}).get("fileDigest"):
+        named.append(NamedArtifact(file_digest, "resultFile"))
+    return named

@@ -1,0 +1,77 @@
+"""Dense ranks, and who ties with whom."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, get_args
+
+from ledger.answers.base import Evidence
+from ledger.manifests.primary import Primary
+
+Interval = tuple[float, float] | tuple[None, None]
+Entrant = tuple[float, float | None, float | None]  # a score, and the ends of its counted interval
+
+_REACH = 10  # an interval counts only within a tenth of its value
+_EVIDENCE_ORDER = get_args(Evidence)
+
+
+class Tie(NamedTuple):
+    """The runs that share a rank: those whose scores lie from `best` to `worst`."""
+
+    best: float
+    worst: float
+    runs: int
+
+
+def counted_interval(primary: Primary | None, is_source_native: bool) -> Interval:
+    """A wide interval would buy a tie with first place, so it does not count."""
+    if primary is None or primary.low is None or primary.high is None or is_source_native:
+        return None, None
+    reach = max(primary.value - primary.low, primary.high - primary.value)
+    if primary.low <= primary.value <= primary.high and reach * _REACH <= primary.value:
+        return primary.low, primary.high
+    return None, None
+
+
+def ties(entrants: Iterable[Entrant]) -> Iterator[Tie]:
+    """The ties in rank order, from entrants in score order. Reads no further than it has to."""
+    best = worst = 0.0
+    runs, ceiling = 0, None
+    for (score, low, high), count in _units(entrants):
+        # The unit's value lies above every low end in the tie, so it overlaps them all
+        # exactly when it reaches down to the lowest of their high ends.
+        if ceiling is not None and low is not None and high is not None and low <= ceiling:
+            worst, runs, ceiling = score, runs + count, min(ceiling, high)
+            continue
+        if runs:
+            yield Tie(best, worst, runs)
+        best, worst, runs, ceiling = score, score, count, high
+    if runs:
+        yield Tie(best, worst, runs)
+
+
+def beyond_tying(entrant: Entrant) -> float:
+    """A score such that every better one outranks `entrant`, whatever the intervals."""
+    score, low, _ = entrant
+    return score if low is None else low * (_REACH - 1) / _REACH
+
+
+def order_in_tie(evidence: Evidence, observed: int, digest: str) -> tuple[int, int, str]:
+    return -_EVIDENCE_ORDER.index(evidence), -observed, digest
+
+
+def _units(entrants: Iterable[Entrant]) -> Iterator[tuple[Entrant, int]]:
+    """Equal values act as one, with the intersection of their intervals: none, if one of them has none."""
+    unit, count = None, 0
+    for entrant in entrants:
+        if unit is None or entrant[0] != unit[0]:
+            if unit:
+                yield unit, count
+            unit, count = entrant, 1
+            continue
+        count += 1
+        (score, low, high), (_, other_low, other_high) = unit, entrant
+        if low is None or high is None or other_low is None or other_high is None:
+            unit = score, None, None
+        else:
+            unit = score, max(low, other_low), min(high, other_high)
+    if unit:
+        yield unit, count

@@ -1,0 +1,98 @@
+"""Ranks, read off the views when they are asked for."""
+
+from bisect import bisect_left
+from collections.abc import Generator, Iterable
+from contextlib import closing
+from itertools import islice
+from typing import NamedTuple
+
+from projections.policy.ranks import Tie, order_in_tie, ties
+from projections.queries.snapshot import Snapshot
+from projections.views.rows import RunRow
+
+
+class Place(NamedTuple):
+    rank: int | None
+    tied: bool
+    group_size: int
+
+
+def ties_of(snapshot: Snapshot, group: int) -> closing[Generator[Tie]]:
+    """The group's ties, best first, read only as far as the caller goes."""
+
+    def read() -> Generator[Tie]:
+        query = f"SELECT score, tie_low, tie_high FROM {snapshot.runs} WHERE group_id = ? AND score NOT NULL ORDER BY 1"
+        with closing(snapshot.connection.execute(query, (group,))) as entrants:
+            yield from ties(entrants)
+
+    return closing(read())
+
+
+def leading_ties(snapshot: Snapshot, group: int, count: int) -> list[Tie]:
+    with ties_of(snapshot, group) as ladder:
+        return list(islice(ladder, count))
+
+
+def group_size(snapshot: Snapshot, group: int) -> int:
+    return int(snapshot.value(f"SELECT count(score) FROM {snapshot.runs} WHERE group_id = ?", (group,)))
+
+
+def places_of(snapshot: Snapshot, rows: Iterable[RunRow]) -> dict[int, Place]:
+    """By run id. Each group is walked once, down to the worst of the runs asked about."""
+    by_group: dict[int, list[RunRow]] = {}
+    for row in rows:
+        by_group.setdefault(row.standing.group_id, []).append(row)
+    places = {}
+    for group, members in by_group.items():
+        size = group_size(snapshot, group)
+        scores = [row.standing.score for row in members if row.standing.score is not None]
+        ladder = _down_to(snapshot, group, max(scores)) if scores else []
+        for row in members:
+            if row.standing.score is None:
+                places[row.facts.id] = Place(None, False, size)
+            else:
+                step = bisect_left(ladder, row.standing.score, key=lambda tie: tie.worst)
+                places[row.facts.id] = Place(step + 1, ladder[step].runs > 1, size)
+    return places
+
+
+def ranked_rows(snapshot: Snapshot, group: int, offset: int, limit: int) -> list[RunRow]:
+    """A stretch of the leaderboard, in the order shown."""
+    stretch: list[Tie] = []
+    passed = skipped = 0
+    with ties_of(snapshot, group) as ladder:
+        for tie in ladder:
+            passed += tie.runs
+            if passed <= offset:
+                skipped = passed
+                continue
+            stretch.append(tie)
+            if passed >= offset + limit:
+                break
+    if not stretch:
+        return []
+    ends = [tie.worst for tie in stretch]
+    members = snapshot.connection.execute(
+        f"SELECT id, score, evidence, observed, digest FROM {snapshot.runs} WHERE group_id = ? AND score BETWEEN ? AND ?",
+        (group, stretch[0].best, stretch[-1].worst),
+    )
+    order = sorted(
+        (bisect_left(ends, score), order_in_tie(*shown_by), run) for run, score, *shown_by in members
+    )
+    return rows_by_id(snapshot, [run for _, _, run in order[offset - skipped :][:limit]])
+
+
+def rows_by_id(snapshot: Snapshot, runs: list[int]) -> list[RunRow]:
+    """In the order given."""
+    found = {row.facts.id: row for row in snapshot.run_rows(f"id IN ({', '.join('?' * len(runs))})", runs)}
+    return [found[run] for run in runs]
+
+
+def _down_to(snapshot: Snapshot, group: int, score: float) -> list[Tie]:
+    ladder = []
+    with ties_of(snapshot, group) as steps:
+        for tie in steps:
+            ladder.append(tie)
+            if tie.worst >= score:
+                break
+    return ladder

@@ -1,0 +1,25 @@
+"""Filters that match words."""
+
+import re
+import unicodedata
+
+from projections.queries.snapshot import Snapshot
+
+_WORD = re.compile(r"[^\W_]+")
+_MOST_WORDS = 16
+
+
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(unicodedata.normalize("NFC", text).lower())
+
+
+def search_expression(text: str) -> str:
+    """An FTS5 query for rows in which each word of `text` begins some word. No syntax gets through."""
+    return " ".join(f'"{word}"*' for word in words_of(text)[:_MOST_WORDS]) or '""'
+
+
+def hardware_matching(snapshot: Snapshot, text: str) -> list[str]:
+    """The products that have each word of `text`, whole: `L4` is no L40S, and `B200` no GB200."""
+    wanted = set(words_of(text))
+    products = snapshot.column("SELECT DISTINCT hardware FROM facets")
+    return [product for product in products if wanted <= set(words_of(product))]

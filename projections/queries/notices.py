@@ -1,0 +1,48 @@
+"""The changes that a batch of entries made, as notices for subscribers."""
+
+from collections.abc import Iterator
+
+from ledger.answers.log import Notice
+from ledger.encoding.canonical import as_doubles
+from projections.queries.history import changes_between
+from projections.queries.snapshot import Snapshot
+from projections.views.projector import Progress
+from projections.views.rows import STANDING_COLUMNS, Standing
+
+
+def notices_of(snapshot: Snapshot, progress: Progress) -> Iterator[Notice]:
+    """A record that was set and broken within one batch goes unmentioned."""
+    for group, record, previous in progress.records:
+        query = "SELECT runs.digest, groups.digest FROM runs, groups WHERE runs.id = ? AND groups.id = ?"
+        run, group_id = snapshot.connection.execute(query, (record.run, group)).fetchone()
+        before = as_doubles(abs(previous.score)) if previous else None
+        index = record.position if record.position >= progress.start else progress.end - 1
+        yield Notice(
+            kind="record",
+            index=index,
+            run=run,
+            group=group_id,
+            before=before,
+            after=as_doubles(abs(record.score)),
+        )
+    for run_id, index in progress.restood:
+        run = snapshot.value("SELECT digest FROM runs WHERE id = ?", (run_id,))
+        was, now = (Standing._make(row[1:]) for row in snapshot.connection.execute(_AROUND, (run_id, index)))
+        for change in changes_between(snapshot, was, now):
+            if change.field in ("state", "evidence", "contested") and change.after is not None:
+                group_id = snapshot.group(now.group_id).digest
+                yield Notice(
+                    kind=change.field,
+                    index=index,
+                    run=run,
+                    group=group_id,
+                    before=change.before,
+                    after=change.after,
+                )
+
+
+# The standing that the event at ?2 ended, and the one that it began.
+_AROUND = (
+    f"SELECT {STANDING_COLUMNS} FROM past_standings WHERE run = ?1 AND ?2 IN (since, until)"
+    f" UNION ALL SELECT {STANDING_COLUMNS} FROM runs WHERE id = ?1 AND since = ?2 ORDER BY 1"
+)

@@ -1,0 +1,92 @@
+"""The ledger as a whole: its identity, totals, keys and sources."""
+
+from typing import get_args
+
+from ledger.admission.keys import Key
+from ledger.answers.base import Evidence, Page
+from ledger.answers.log import KeyItem, LedgerInfo, SourceItem, Stats
+from ledger.errors import NotFoundError, quoted
+from ledger.events.types import Role
+from projections.queries.paging import Paging
+from projections.queries.records import count_records
+from projections.queries.snapshot import Snapshot
+
+
+def ledger_info(snapshot: Snapshot) -> LedgerInfo:
+    created = snapshot.trail.at(0).data
+    return LedgerInfo(
+        origin=created["logKey"].partition("+")[0],
+        name=created["name"],
+        operator=created["operator"],
+        verifier_key=created["logKey"],
+        size=snapshot.size,
+        policy=dict(snapshot.trail.policy),
+    )
+
+
+def stats(snapshot: Snapshot) -> Stats:
+    runs = snapshot.value(f"SELECT count(*) FROM {snapshot.runs}")
+    query = f"SELECT evidence, count(*) FROM {snapshot.runs} WHERE evidence != 'reported' GROUP BY 1"
+    above = dict(snapshot.connection.execute(query).fetchall())
+    last_group = (
+        "SELECT id FROM groups WHERE position < ? ORDER BY id DESC LIMIT 1"  # they are numbered from 1
+    )
+    return Stats(
+        runs=runs,
+        groups=snapshot.value(last_group, (snapshot.size,)) or 0,
+        records=count_records(snapshot),
+        evidence=dict.fromkeys(get_args(Evidence), 0) | above | {"reported": runs - sum(above.values())},
+    )
+
+
+def list_keys(snapshot: Snapshot, paging: Paging) -> Page[KeyItem]:
+    """The founder first, then in the order in which events named them."""
+    query = "SELECT target FROM events WHERE type IN ('key.registered', 'key.revoked') AND position < ? ORDER BY position"
+    known = dict.fromkeys([snapshot.trail.at(0).signer, *snapshot.column(query, (snapshot.size,))])
+    keys, cursor = paging.slice(list(known))
+    return Page[KeyItem](items=[_key_item(snapshot.trail.key(key)) for key in keys], next=cursor)
+
+
+def get_key(snapshot: Snapshot, key_id: str) -> KeyItem:
+    key = snapshot.trail.key(key_id if key_id.startswith("ed25519:") else f"ed25519:{key_id}")
+    if key.registered is None and not snapshot.trail.has_signed(key.id):
+        raise NotFoundError(f"the key {quoted(key_id)} is not registered and has signed nothing")
+    return _key_item(key)
+
+
+def list_sources(snapshot: Snapshot, paging: Paging) -> Page[SourceItem]:
+    """Those that are described and those that runs name, by slug."""
+    slugs = {fact.data["slug"] for fact in snapshot.trail.of_type("source.described")}
+    slugs.update(_in_use(snapshot, "source"))
+    page, cursor = paging.slice(sorted(slugs))
+    return Page[SourceItem](items=[source_item(snapshot, slug) for slug in page], next=cursor)
+
+
+def source_item(snapshot: Snapshot, slug: str) -> SourceItem:
+    described = snapshot.trail.description_of(slug)
+    return SourceItem.model_validate(
+        dict.fromkeys(SourceItem.model_fields) | (described.data if described else {"slug": slug})
+    )
+
+
+def hardware_products(snapshot: Snapshot) -> list[str]:
+    return _in_use(snapshot, "hardware")
+
+
+def _in_use(snapshot: Snapshot, column: str) -> list[str]:
+    first = "SELECT position FROM manifests WHERE id = (SELECT min(id) FROM runs WHERE facet = facets.id)"
+    query = f"SELECT DISTINCT {column} FROM facets WHERE {column} NOT NULL AND ({first}) < ? ORDER BY 1"
+    return snapshot.column(query, (snapshot.size,))
+
+
+def _key_item(key: Key) -> KeyItem:
+    return KeyItem(
+        key=key.id,
+        name=key.name,
+        operator=key.operator,
+        roles=[role for role in get_args(Role) if role in key.roles],
+        sources=sorted(key.sources),
+        registered=key.registered,
+        revoked=key.revoked,
+        distrust_from=key.distrust_from,
+    )

@@ -1,0 +1,96 @@
+"""What an event would change, worked out by the real rules on a trail that supposes it."""
+
+from collections.abc import Collection
+from typing import Any, cast
+
+from ledger import limits
+from ledger.admission.case import Held
+from ledger.admission.rules import judge
+from ledger.admission.trail import BEYOND_DISTRUST, Fact, Trail
+from ledger.answers.runs import Change, Preview, RunChanges, StandingOrder
+from ledger.errors import Code, Rejection, quoted
+from ledger.events.inspection import Event, inspect_data, outline_of
+from ledger.manifests.identity import Manifest
+from projections.queries.history import changes_between
+from projections.queries.ladders import places_of
+from projections.queries.overview import ledger_info
+from projections.queries.snapshot import Snapshot
+from projections.queries.statements import signed
+from projections.views.dossier import dossier_of, ingestions_of, standing_of
+from projections.views.reach import runs_reached
+from projections.views.rows import RunRow, manifest_body
+
+PREVIEWABLE = (
+    "key.revoked",
+    "policy.changed",
+    "run.retracted",
+    "run.superseded",
+    "protocol.invalidated",
+    "event.withdrawn",
+)
+
+
+def preview(snapshot: Snapshot, signer: str, type_: str, data: Any) -> Preview:
+    """Raises the rejection that the event would get. It takes no signature, so nothing here can be submitted."""
+    if type_ not in PREVIEWABLE:
+        raise Rejection(
+            Code.MALFORMED, f"type: a preview is for {', '.join(PREVIEWABLE)}, not {quoted(type_)}"
+        )
+    data, _ = inspect_data(type_, data)
+    event = Event("", signer, b"", ledger_info(snapshot).origin, type_, snapshot.now, data, [], None, None)
+    if judge(event, snapshot.now, snapshot.trail, _ViewHoldings(snapshot)) is None:
+        return Preview(status="unchanged", runs=0, groups=0, items=[], still_in_force=[])
+
+    fact = Fact(snapshot.size, "", snapshot.now, type_, signer, data)
+    supposed = Trail(snapshot.connection, snapshot.size, supposing=fact)
+    shown: list[tuple[RunRow, list[Change]]] = []
+    count, groups = 0, set()
+    for run in sorted(runs_reached(snapshot.connection, supposed, fact)):
+        [row] = snapshot.run_rows("id = ?", (run,))
+        after = standing_of(row.facts, dossier_of(snapshot.connection, supposed, row))
+        if changes := changes_between(snapshot, row.standing, after):
+            count += 1
+            groups.add(row.standing.group_id)
+            if count <= limits.PAGE_DEFAULT:
+                shown.append((row, changes))
+    places = places_of(snapshot, [row for row, _ in shown])
+    items = [
+        RunChanges(
+            run=row.facts.digest, title=row.facts.title, rank=places[row.facts.id].rank, changes=changes
+        )
+        for row, changes in shown
+    ]
+    return Preview(
+        status="accepted", runs=count, groups=len(groups), items=items, still_in_force=_orders(snapshot, fact)
+    )
+
+
+def _orders(snapshot: Snapshot, fact: Fact) -> list[StandingOrder]:
+    if "distrustFrom" not in fact.data:
+        return []
+    query = f"SELECT position FROM events WHERE signer = ? AND position >= ? AND type IN {BEYOND_DISTRUST} ORDER BY 1"
+    orders = map(snapshot.trail.at, snapshot.column(query, (fact.data["key"], fact.data["distrustFrom"])))
+    return [StandingOrder(**signed(snapshot, order), type=order.type, data=order.data) for order in orders]
+
+
+class _ViewHoldings:
+    """Admission's holdings, as far as the previewable events consult them."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+
+    def held(self, digests: Collection[str]) -> dict[str, Held]:
+        connection, trail = self._snapshot.connection, self._snapshot.trail
+        return {
+            digest: Held(
+                outline_of(cast(Manifest, manifest_body(connection, row.id))),
+                ingestions_of(connection, trail, row.id),
+            )
+            for digest, row in self._snapshot.manifests(digests).items()
+        }
+
+    def has_alias(self, alias: str) -> bool:
+        raise AssertionError("an ingestion is never previewed")
+
+    def open_events(self, day: int, signer: str | None = None) -> int:
+        raise AssertionError("an attestation is never previewed")

@@ -1,0 +1,83 @@
+"""From what a person types to the run, group, manifest or event that it names."""
+
+import re
+from collections.abc import Collection
+
+from ledger.admission.trail import Fact
+from ledger.disposable import short
+from ledger.errors import Code, NotFoundError, Rejection, quoted
+from projections.queries.snapshot import Snapshot, is_index
+from projections.views.rows import GroupRow, RunRow
+
+_HEX = re.compile(r"(?:sha256:)?([0-9a-f]{8,64})…?", re.IGNORECASE | re.ASCII)
+
+
+def find_run(snapshot: Snapshot, ref: str) -> RunRow:
+    """By digest, by a unique prefix of 8 or more hex digits, or else by alias."""
+    run = _by_prefix(snapshot, ref, "manifests", "digest", "kind = 'BenchmarkRun'")
+    if run is None:
+        run = snapshot.value("SELECT run FROM aliases WHERE alias = ? AND position < ?", (ref, snapshot.size))
+    if run is None:
+        raise _not_found(snapshot, "run", ref)
+    return snapshot.run_rows("id = ?", (run,))[0]
+
+
+def find_group(snapshot: Snapshot, ref: str) -> GroupRow:
+    """By id or comparison key, or a unique prefix of either."""
+    group = _by_prefix(snapshot, ref, "groups", "digest") or _by_prefix(
+        snapshot, ref, "groups", "comparison_key", "comparison_key IS NOT NULL AND known_since < :size"
+    )
+    if group is None:
+        raise _not_found(snapshot, "group", ref)
+    return snapshot.group(group)
+
+
+def find_manifest(snapshot: Snapshot, ref: str) -> int:
+    manifest = _by_prefix(snapshot, ref, "manifests", "digest")
+    if manifest is None:
+        raise _not_found(snapshot, "manifest", ref)
+    return manifest
+
+
+def find_event(snapshot: Snapshot, ref: str) -> Fact:
+    """By index, or else by id or a unique prefix of it."""
+    index = (
+        int(ref) if is_index(ref) and int(ref) < snapshot.size else _by_prefix(snapshot, ref, "events", "id")
+    )
+    if index is None:
+        raise _not_found(snapshot, "event", ref)
+    return snapshot.trail.at(index)
+
+
+def digests_named(snapshot: Snapshot, ref: str, kinds: Collection[str]) -> list[str]:
+    """The manifests of these kinds with this digest, prefix or name. A full digest need not be on the ledger."""
+    digits = _HEX.fullmatch(ref)
+    if digits and len(digits[1]) == 64:
+        return ["sha256:" + digits[1].lower()]
+    of_kind = f"kind IN ({', '.join(map(repr, sorted(kinds)))})"
+    if manifest := _by_prefix(snapshot, ref, "manifests", "digest", of_kind):
+        return snapshot.column("SELECT digest FROM manifests WHERE id = ?", (manifest,))
+    query = f"SELECT digest FROM manifests WHERE name = ? AND kind != 'BenchmarkRun' AND {of_kind} AND +position < ?"
+    return snapshot.column(query, (ref, snapshot.size))
+
+
+def _by_prefix(snapshot: Snapshot, ref: str, table: str, column: str, condition: str = "TRUE") -> int | None:
+    if not (digits := _HEX.fullmatch(ref)):
+        return None
+    prefix = digits[1].lower()
+    found: list[int] = snapshot.column(
+        f"SELECT rowid FROM {table} WHERE {short(column)} BETWEEN :start AND :start || 'g'"
+        f" AND {column} LIKE :whole AND +position < :size AND {condition} LIMIT 2",
+        {"start": prefix[:12], "whole": f"sha256:{prefix}%", "size": snapshot.size},
+    )
+    if len(found) > 1:
+        raise Rejection(Code.CONFLICT, f"{prefix} begins more than one digest; give more of it")
+    return found[0] if found else None
+
+
+def _not_found(snapshot: Snapshot, what: str, ref: str) -> NotFoundError:
+    when = "is on the ledger" if snapshot.is_current else f"was on the ledger at size {snapshot.size}"
+    too_short = re.fullmatch(r"(sha256:)?[0-9a-f]{1,7}", ref) and what != "event"
+    return NotFoundError(
+        f"no {what} {quoted(ref)} {when}" + ("; a prefix needs 8 hex digits" if too_short else "")
+    )

@@ -1,0 +1,96 @@
+"""One run, in full."""
+
+from collections.abc import Callable, Collection
+from typing import Any, cast
+
+from ledger.answers.runs import ArtifactItem, Run, RunManifests, Tolerance
+from ledger.manifests.artifacts import NamedArtifact, artifacts_of
+from ledger.manifests.identity import IMPLEMENTATION_KINDS, WORKLOAD_KINDS, Manifest
+from projections.policy.evidence import next_level, rerun_warnings
+from projections.policy.outcomes import contradiction_ratio
+from projections.queries.ladders import ranked_rows
+from projections.queries.references import find_manifest, find_run
+from projections.queries.runs import run_items
+from projections.queries.snapshot import Snapshot
+from projections.queries.statements import attestation_of, correction_of, dispute_of, rerun_of
+from projections.views.dossier import Dossier, dossier_of
+from projections.views.rows import RunRow, manifest_body
+
+
+def get_run(snapshot: Snapshot, ref: str, holds: Callable[[str], bool] = lambda digest: False) -> Run:
+    """`holds` says whether the bytes of an artifact are at hand."""
+    row = find_run(snapshot, ref)
+    [item] = run_items(snapshot, [row])
+    run, trail = row.facts, snapshot.trail
+    dossier, manifests = dossier_of(snapshot.connection, trail, row), manifests_of(snapshot, row)
+    key, policy, unit = trail.key(item.signer), trail.policy, dossier.group.unit
+
+    tolerance, warnings = None, []
+    if run.status == "passed" and run.value:
+        tolerance = Tolerance(
+            confirms=policy["confirmRatio"], contradicts=contradiction_ratio(run.value, unit, policy)
+        )
+        warnings = rerun_warnings(run.value, unit, policy)
+    aliases = "SELECT alias FROM aliases WHERE run = ? AND position < ? ORDER BY position, alias"
+    return Run(
+        **dict(item),
+        event=dossier.ingestion.id,
+        signer_name=key.name,
+        operator=key.operator,
+        aliases=snapshot.column(aliases, (run.id, snapshot.size)),
+        first_place=next(
+            (first.facts.digest for first in ranked_rows(snapshot, dossier.group.id, 0, 1)), None
+        ),
+        manifests=manifests,
+        reruns=[rerun_of(snapshot, judged, manifests.environment) for judged in dossier.reruns],
+        attestations=[attestation_of(snapshot, fact) for fact in trail.about(run.digest, "run.attested")],
+        disputes=[dispute_of(snapshot, fact) for fact in trail.about(run.digest, "run.disputed")],
+        corrections=[correction_of(snapshot, state, fact) for state, fact in dossier.marks.items()],
+        artifacts=[
+            ArtifactItem(digest=a.digest, role=a.role, held=holds(a.digest))
+            for a in _artifacts(manifests, dossier)
+        ],
+        tolerance=tolerance,
+        next_level=next_level(
+            dossier.materials, dossier.reruns, policy, passed=run.status == "passed", warnings=warnings
+        ),
+    )
+
+
+def manifests_of(snapshot: Snapshot, row: RunRow) -> RunManifests:
+    group = snapshot.group(row.standing.group_id)
+    known = snapshot.manifests({group.protocol, group.environment, group.workload, row.facts.implementation})
+
+    def if_held(digest: str, kinds: Collection[str]) -> dict[str, Any] | None:
+        is_held = digest in known and known[digest].kind in kinds
+        return manifest_body(snapshot.connection, known[digest].id) if is_held else None
+
+    return RunManifests(
+        run=manifest_body(snapshot.connection, row.facts.id),
+        protocol=manifest_body(snapshot.connection, known[group.protocol].id),
+        environment=manifest_body(snapshot.connection, known[group.environment].id),
+        workload=if_held(group.workload, WORKLOAD_KINDS),
+        implementation=if_held(row.facts.implementation, IMPLEMENTATION_KINDS),
+    )
+
+
+def get_manifest(snapshot: Snapshot, ref: str) -> dict[str, Any]:
+    return manifest_body(snapshot.connection, find_manifest(snapshot, ref))
+
+
+def is_named_artifact(snapshot: Snapshot, digest: str) -> bool:
+    return bool(
+        snapshot.value("SELECT 1 FROM artifacts WHERE digest = ? AND position < ?", (digest, snapshot.size))
+    )
+
+
+def _artifacts(manifests: RunManifests, dossier: Dossier) -> list[NamedArtifact]:
+    """Those of the run, of what it ran, and of its reruns, each once."""
+    naming = [manifests.run, manifests.implementation, manifests.workload]
+    naming += [rerun.fact.data["run"] for rerun in dossier.reruns if rerun.bar != "WITHDRAWN"]
+    named = [
+        artifact for manifest in naming if manifest for artifact in artifacts_of(cast(Manifest, manifest))
+    ]
+    if file_digest := dossier.ingestion.data.get("provenance", {}).get("fileDigest"):
+        named.append(NamedArtifact(file_digest, "resultFile"))
+    return list(dict.fromkeys(named))

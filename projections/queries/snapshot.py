@@ -1,0 +1,144 @@
+"""One consistent reading of the views, as they are or as they stood."""
+
+import sqlite3
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from ledger.admission.trail import Trail
+from ledger.encoding import instants
+from ledger.errors import Code, NotFoundError, Rejection, quoted
+from projections.views.rows import (
+    FACT_COLUMNS,
+    STANDING_COLUMNS,
+    GroupRow,
+    ManifestRow,
+    RunRow,
+    Standing,
+    group_row,
+    manifest_rows,
+    run_row,
+)
+
+Values = Sequence[object] | Mapping[str, object]
+
+
+class Snapshot:
+    """`trail` ends at `size`. `latest` does not: a withdrawal drops free text at every size."""
+
+    def __init__(self, connection: sqlite3.Connection, at: int | str | None, now: int) -> None:
+        self.connection, self.now = connection, now
+        self.latest = Trail(connection, self.value("SELECT size FROM progress"))
+        self.size = self.latest.size if at is None else self._size_at(str(at))
+        self.is_current = self.size == self.latest.size
+        self.trail = self.latest if self.is_current else Trail(connection, self.size)
+        self.runs = "runs" if self.is_current else _runs_at(self.size)
+        """SQL for the `runs` table as it stood."""
+        self._groups: dict[int, GroupRow] = {}
+
+    def value(self, query: str, values: Values = ()) -> Any:
+        """The first column of the first row, or None."""
+        row = self.connection.execute(query, values).fetchone()
+        return row[0] if row else None
+
+    def column(self, query: str, values: Values = ()) -> list[Any]:
+        return [found for [found] in self.connection.execute(query, values)]
+
+    def run_rows(self, condition: str, values: Values = ()) -> list[RunRow]:
+        return list(
+            map(run_row, self.connection.execute(f"SELECT * FROM {self.runs} WHERE {condition}", values))
+        )
+
+    def group(self, group: int) -> GroupRow:
+        if group not in self._groups:
+            row = group_row(self.connection, group)
+            if row.known_since is not None and row.known_since >= self.size:
+                row = row._replace(operation=None, comparison_key=None, known_since=None)
+            if row.native_since is not None and row.native_since >= self.size:
+                row = row._replace(native_since=None)
+            self._groups[group] = row
+        return self._groups[group]
+
+    def manifests(self, digests: Collection[str]) -> dict[str, ManifestRow]:
+        return manifest_rows(self.connection, digests, self.size)
+
+    def size_before(self, instant: int) -> int:
+        """How many entries were sequenced before `instant`. Their times never decrease."""
+        low, high = 0, self.latest.size
+        while low < high:
+            middle = (low + high) // 2
+            is_before = self.value("SELECT at < ? FROM events WHERE position = ?", (instant, middle))
+            low, high = (middle + 1, high) if is_before else (low, middle)
+        return low
+
+    def _size_at(self, at: str) -> int:
+        if is_index(at):
+            size = int(at)
+        else:
+            is_whole_day = len(at) == len("2026-01-31")
+            size = self.size_before(instant_of(at, "at") + (instants.DAY if is_whole_day else 1))
+        if size == 0:
+            raise NotFoundError(f"at: the ledger did not exist yet at {at}")
+        if size > self.latest.size:
+            raise NotFoundError(f"at: {at} is past the {self.latest.size} entries that this node has")
+        return size
+
+
+class Views:
+    """Hands out snapshots of a views file, to any thread, while a projector writes or replaces it."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._idle: SimpleQueue[tuple[int, sqlite3.Connection]] = SimpleQueue()
+
+    @contextmanager
+    def read(self, at: int | str | None = None, now: int | None = None) -> Iterator[Snapshot]:
+        """`at` is a size, a date (its end, in UTC) or a time. `now` decides what is stale."""
+        file, connection = self._connect()
+        try:
+            connection.execute("BEGIN")
+            yield Snapshot(connection, at, instants.now() if now is None else now)
+        finally:
+            connection.rollback()
+            self._idle.put((file, connection))
+
+    def close(self) -> None:
+        while not self._idle.empty():
+            self._idle.get()[1].close()
+
+    def _connect(self) -> tuple[int, sqlite3.Connection]:
+        file = self._path.stat().st_ino  # a rebuild makes a new file
+        while True:
+            try:
+                opened, connection = self._idle.get_nowait()
+            except Empty:
+                uri = f"{self._path.resolve().as_uri()}?mode=ro"
+                return file, sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
+            if opened == file:
+                return file, connection
+            connection.close()
+
+
+def is_index(text: str) -> bool:
+    return text.isascii() and text.isdigit() and len(text) <= 18
+
+
+def instant_of(text: str, parameter: str) -> int:
+    try:
+        return instants.parse(text)
+    except ValueError:
+        raise Rejection(
+            Code.MALFORMED,
+            f"{parameter}: {quoted(text)} is not a date or time such as 2026-03-05 or 2026-03-05T08:38:15Z",
+        ) from None
+
+
+def _runs_at(size: int) -> str:
+    past = ", ".join(f"past.{column}" for column in ("since", *Standing._fields))
+    return (
+        f"(SELECT {FACT_COLUMNS}, {STANDING_COLUMNS} FROM runs WHERE +since < {size:d}"
+        f" UNION ALL SELECT {FACT_COLUMNS}, {past} FROM past_standings AS past JOIN runs ON id = run"
+        f" WHERE past.since < {size:d} AND until >= {size:d})"
+    )

@@ -1,0 +1,113 @@
+"""Turns admitted entries into views. The views commit together with their position."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from ledger.admission.trail import Fact, Trail
+from ledger.disposable import open_disposable, remove_database
+from ledger.errors import UpgradeRequiredError
+from ledger.events.artifacts import artifacts_named
+from ledger.events.entry import read_entry
+from ledger.events.types import unknown_to_this_release
+from projections.views.dossier import dossier_of, standing_of
+from projections.views.intake import Intake
+from projections.views.reach import runs_reached
+from projections.views.record_book import NewRecord, RecordBook
+from projections.views.rows import STANDING_COLUMNS, Standing, run_row
+from projections.views.schema import SCHEMA, VERSION
+from projections.views.titles import Titles
+
+
+class Progress(NamedTuple):
+    """What one batch of entries did."""
+
+    start: int
+    end: int
+    records: list[NewRecord]
+    restood: list[tuple[int, int]]  # each run whose standing changed, with the index of the cause
+
+
+class Projector:
+    size: int
+    root: bytes | None
+    _restood: list[tuple[int, int]]
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._open()
+
+    def apply(self, entries: Iterable[bytes], root: bytes) -> Progress:
+        """Take in the log's next entries, after which its root is `root`: all of them, or none."""
+        start, self._restood = self.size, []
+        self.connection.execute("BEGIN IMMEDIATE")
+        try:
+            for entry in entries:
+                self._apply(entry)
+            self._titles.index_new_runs()
+            records = self._records.settle()
+            self.connection.execute("UPDATE progress SET size = ?, root = ?", (self._trail.size, root))
+            self.connection.execute("COMMIT")
+        except BaseException:
+            self.connection.rollback()
+            self._resume()
+            raise
+        self.size, self.root = self._trail.size, root
+        return Progress(start, self.size, records, self._restood)
+
+    def reset(self) -> None:
+        """Start again from entry 0, in a new file."""
+        self.close()
+        remove_database(self._path)
+        self._open()
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def _apply(self, entry: bytes) -> None:
+        at, envelope, payload = read_entry(entry)
+        fact = Fact(self._trail.size, envelope.id, at, payload["type"], envelope.signer, payload["data"])
+        if unknown := unknown_to_this_release(fact.type, fact.data):
+            raise UpgradeRequiredError(f"entry {fact.index}: {unknown}")
+        self._trail.add(fact)
+        if artifacts := artifacts_named(fact.type, fact.data):
+            rows = [(artifact.digest, fact.index) for artifact in artifacts]
+            self.connection.executemany("INSERT OR IGNORE INTO artifacts VALUES (?, ?)", rows)
+        if fact.type == "manifests.ingested":
+            reached = self._intake.take(fact, fact.data["manifests"])
+        else:
+            if fact.type == "rerun.reported" and "environment" in fact.data:
+                self._intake.take(fact, [fact.data["environment"]])
+            self._titles.follow(self._trail, fact)
+            reached = runs_reached(self.connection, self._trail, fact)
+        for run in sorted(reached):
+            self._restand(run, fact.index)
+
+    def _restand(self, run: int, index: int) -> None:
+        """Judge a run afresh. Its former standing is kept, for its history and for questions about the past."""
+        row = run_row(self.connection.execute("SELECT * FROM runs WHERE id = ?", (run,)).fetchone())
+        was, now = row.standing, standing_of(row.facts, dossier_of(self.connection, self._trail, row))
+        if now == was:
+            return
+        self._restood.append((run, index))
+        places = ", ".join("?" * (1 + len(Standing._fields)))
+        self.connection.execute(
+            f"INSERT INTO past_standings VALUES (?, ?, {places})", (run, index, row.since, *was)
+        )
+        self.connection.execute(
+            f"UPDATE runs SET ({STANDING_COLUMNS}) = ({places}) WHERE id = ?", (index, *now, run)
+        )
+        if (now.score, now.group_id, now.position) != (was.score, was.group_id, was.position):
+            self._records.shake(was.group_id)
+            self._records.shake(now.group_id)
+
+    def _open(self) -> None:
+        self.connection = open_disposable(self._path, SCHEMA, VERSION, cache_mib=48)
+        self._resume()
+
+    def _resume(self) -> None:
+        self.size, self.root = self.connection.execute("SELECT size, root FROM progress").fetchone()
+        self._trail = Trail(self.connection, self.size)
+        self._records = RecordBook(self.connection)
+        self._titles = Titles(self.connection)
+        self._intake = Intake(self.connection, self._trail, self._records, self._titles)

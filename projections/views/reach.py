@@ -1,0 +1,61 @@
+"""Which runs an event may change. Too many costs only time; too few would be a wrong view."""
+
+import sqlite3
+from collections.abc import Collection
+
+from ledger.admission.trail import Fact, Trail
+from ledger.disposable import among_digests, is_digest, json_list
+
+
+def runs_reached(connection: sqlite3.Connection, trail: Trail, fact: Fact) -> set[int]:
+    """The runs whose standing may change when `fact` comes into force or goes out of it."""
+    match fact.type:
+        case "manifests.ingested":
+            return _ids(connection, f"SELECT id FROM runs WHERE id IN ({CARRIED})", fact.index)
+        case "rerun.reported" | "run.retracted" | "run.superseded":
+            return _ids(connection, f"SELECT id FROM manifests WHERE {is_digest('digest')}", fact.target)
+        case "protocol.invalidated":
+            query = "SELECT id FROM runs WHERE group_id IN (SELECT id FROM groups WHERE protocol = ?1)"
+            return _ids(connection, query, fact.target)
+        case "policy.changed":
+            rerun = "SELECT DISTINCT target FROM events WHERE type = ?1"
+            query = f"SELECT id FROM ({rerun}) CROSS JOIN manifests ON {is_digest('digest', 'target')}"
+            return _ids(connection, query, "rerun.reported")
+    return {
+        run
+        for cause in facts_toggled(connection, trail, fact)
+        for run in runs_reached(connection, trail, cause)
+    }
+
+
+def facts_toggled(connection: sqlite3.Connection, trail: Trail, fact: Fact) -> list[Fact]:
+    """The earlier events that `fact` may put out of force, or back into it."""
+    if fact.type == "event.withdrawn":
+        withdrawn = trail.find(fact.data["event"])
+        return [withdrawn] if withdrawn else []
+    if fact.type != "key.revoked":
+        return []
+    was, now = trail.key(fact.data["key"], fact.index).distrust_from, fact.data.get("distrustFrom")
+    start, end = sorted(fact.index if since is None else since for since in (was, now))
+    query = "SELECT position FROM events WHERE signer = ? AND position >= ? AND position < ? AND type != 'key.revoked'"
+    return [trail.at(position) for position in sorted(_ids(connection, query, fact.data["key"], start, end))]
+
+
+def runs_awaiting(connection: sqlite3.Connection, digests: Collection[str]) -> set[int]:
+    """The runs that the arrival of these workloads and implementations may make reproducible."""
+    groups = f"SELECT id FROM groups WHERE {among_digests('workload')}"
+    query = (
+        f"SELECT id FROM runs WHERE has_raw_output AND {among_digests('implementation')}"
+        f" UNION SELECT id FROM runs WHERE has_raw_output AND group_id IN ({groups})"
+    )
+    return _ids(connection, query, json_list(digests))
+
+
+# The manifests whose ingestion, first or repeated, was the event at index ?1.
+CARRIED = (
+    "SELECT id FROM manifests WHERE position = ?1 UNION SELECT manifest FROM reingestions WHERE position = ?1"
+)
+
+
+def _ids(connection: sqlite3.Connection, query: str, *values: object) -> set[int]:
+    return {found for [found] in connection.execute(query, values)}

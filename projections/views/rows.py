@@ -1,0 +1,129 @@
+"""The rows of the views, as values."""
+
+import sqlite3
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import orjson
+
+from ledger.answers.base import Evidence, State
+from ledger.disposable import among_digests, json_list
+from ledger.manifests.run import Status
+from projections.policy.direction import Direction, direction_of
+from projections.policy.groups import GroupKey
+
+
+class Standing(NamedTuple):
+    """All about a run that later events can change."""
+
+    position: int
+    signer: str
+    group_id: int
+    state: State
+    evidence: Evidence
+    contested: bool
+    ineligible: str
+    score: float | None
+    seen: int
+
+
+class RunFacts(NamedTuple):
+    """All about a run that they cannot, and its title."""
+
+    id: int
+    digest: str
+    title: str | None
+    source: str | None
+    external_id: str | None
+    status: Status
+    facet: int
+    implementation: str
+    observed_at: str
+    observed: int
+    has_raw_output: bool
+    value: float | None
+    low: float | None
+    high: float | None
+    samples: int | None
+    tie_low: float | None
+    tie_high: float | None
+
+
+class RunRow(NamedTuple):
+    facts: RunFacts
+    since: int
+    standing: Standing
+
+
+FACT_COLUMNS = ", ".join(RunFacts._fields)
+STANDING_COLUMNS = ", ".join(("since", *Standing._fields))
+
+
+def run_row(columns: tuple[Any, ...]) -> RunRow:
+    """From `SELECT * FROM runs`."""
+    split = len(RunFacts._fields)
+    return RunRow(RunFacts._make(columns[:split]), columns[split], Standing._make(columns[split + 1 :]))
+
+
+class GroupRow(NamedTuple):
+    id: int
+    digest: str
+    position: int
+    workload: str
+    protocol: str
+    environment: str
+    metric: str
+    host: str | None
+    hardware: str
+    native_since: int | None
+    operation: str | None
+    comparison_key: str | None
+    known_since: int | None
+
+    @property
+    def key(self) -> GroupKey:
+        return GroupKey(self.workload, self.protocol, self.environment, self.metric, self.host)
+
+    @property
+    def unit(self) -> str:
+        """Empty for the metric `none`."""
+        return self.metric.partition(":")[2].partition(":")[2]
+
+    @property
+    def direction(self) -> Direction | None:
+        return direction_of(self.metric.partition(":")[0], self.unit)
+
+
+class ManifestRow(NamedTuple):
+    id: int
+    digest: str
+    kind: str
+    position: int
+    name: str
+    title: str | None
+    detail: str | None
+
+    def details(self) -> Any:
+        return orjson.loads(self.detail) if self.detail else None
+
+
+def manifest_rows(
+    connection: sqlite3.Connection, digests: Collection[str], size: int
+) -> dict[str, ManifestRow]:
+    """Those of `digests` that the first `size` entries brought."""
+    query = f"SELECT {', '.join(ManifestRow._fields)} FROM manifests WHERE {among_digests('digest')}"
+    rows = map(ManifestRow._make, connection.execute(query, (json_list(digests),)))
+    return {row.digest: row for row in rows if row.digest in digests and row.position < size}
+
+
+def manifest_body(connection: sqlite3.Connection, manifest: int) -> dict[str, Any]:
+    """The manifest as it may be shown."""
+    body, metadata = connection.execute(
+        "SELECT body, metadata FROM manifests WHERE id = ?", (manifest,)
+    ).fetchone()
+    shown: dict[str, Any] = orjson.loads(body)
+    return shown | {"metadata": orjson.loads(metadata)} if metadata else shown
+
+
+def group_row(connection: sqlite3.Connection, group: int) -> GroupRow:
+    return GroupRow._make(connection.execute("SELECT * FROM groups WHERE id = ?", (group,)).fetchone())

@@ -1,0 +1,146 @@
+"""The tables. SQLite keeps these comments, so they show in any browser of the file."""
+
+from ledger.admission.trail import TRAIL_SCHEMA
+from ledger.disposable import short
+
+VERSION = 1  # views of any other version are rebuilt from the log
+
+_STANDING = """
+    since INTEGER NOT NULL,      -- the index of the event that gave the run this standing
+    position INTEGER NOT NULL,   -- the index of the ingestion that speaks for it
+    signer TEXT NOT NULL,        -- who signed that ingestion
+    group_id INTEGER NOT NULL REFERENCES groups,
+    state TEXT NOT NULL,
+    evidence TEXT NOT NULL,
+    contested INTEGER NOT NULL,
+    ineligible TEXT NOT NULL,    -- the reasons against a rank, with spaces between
+    score REAL,                  -- the value, negated where higher is better; null without a rank
+    seen INTEGER NOT NULL        -- its latest observation or confirmation, in microseconds since 1970
+"""
+
+SCHEMA = f"""
+CREATE TABLE progress (
+    size INTEGER NOT NULL,       -- how many entries the views reflect
+    root BLOB                    -- the tree's root at that size
+);
+INSERT INTO progress VALUES (0, NULL);
+
+{TRAIL_SCHEMA}
+
+CREATE TABLE manifests (
+    id INTEGER PRIMARY KEY,      -- in order of first ingestion
+    digest TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    position INTEGER NOT NULL REFERENCES events,
+    name TEXT NOT NULL,          -- the name in its spec, or else in its metadata
+    title TEXT,                  -- null while every event that carried it is withdrawn
+    detail TEXT,                 -- JSON: what the policy needs of a workload, implementation or environment
+    metadata TEXT,               -- JSON: shown in place of the body's, after a withdrawal
+    body TEXT NOT NULL           -- JSON, as first ingested
+);
+CREATE INDEX manifests_by_digest ON manifests ({short("digest")});
+CREATE INDEX manifests_by_position ON manifests (position);
+CREATE INDEX manifests_by_name ON manifests (name) WHERE kind != 'BenchmarkRun';
+
+CREATE TABLE reingestions (
+    manifest INTEGER NOT NULL REFERENCES manifests,  -- carried again after a withdrawal or a distrust
+    position INTEGER NOT NULL REFERENCES events,
+    metadata TEXT NOT NULL,
+    PRIMARY KEY (manifest, position)
+) WITHOUT ROWID;
+CREATE INDEX reingestions_by_position ON reingestions (position);
+
+CREATE TABLE groups (
+    id INTEGER PRIMARY KEY,
+    digest TEXT NOT NULL,        -- the group's public id
+    position INTEGER NOT NULL REFERENCES events,
+    workload TEXT NOT NULL,
+    protocol TEXT NOT NULL,
+    environment TEXT NOT NULL,
+    metric TEXT NOT NULL,        -- metric:statistic:unit, or none
+    host TEXT,
+    hardware TEXT NOT NULL,
+    native_since INTEGER,        -- the index at which it got its first sourceNative run
+    operation TEXT,
+    comparison_key TEXT,
+    known_since INTEGER          -- the index from which operation and comparison_key hold
+);
+CREATE INDEX groups_by_digest ON groups ({short("digest")});
+CREATE INDEX groups_by_workload ON groups ({short("workload")});
+CREATE INDEX groups_by_key ON groups ({short("comparison_key")}) WHERE comparison_key IS NOT NULL;
+CREATE INDEX groups_by_operation ON groups ({short("operation")}) WHERE operation IS NOT NULL;
+
+CREATE TABLE facets (
+    id INTEGER PRIMARY KEY,      -- one index over these combinations serves any mix of the three filters
+    source TEXT,
+    hardware TEXT NOT NULL,
+    status TEXT NOT NULL
+);
+
+CREATE TABLE runs (
+    id INTEGER PRIMARY KEY REFERENCES manifests,
+    digest TEXT NOT NULL,
+    title TEXT,
+    source TEXT,
+    external_id TEXT,
+    status TEXT NOT NULL,
+    facet INTEGER NOT NULL REFERENCES facets,
+    implementation TEXT NOT NULL,
+    observed_at TEXT NOT NULL,   -- as the run spells it
+    observed INTEGER NOT NULL,   -- in microseconds since 1970
+    has_raw_output INTEGER NOT NULL,
+    value NUMERIC,               -- the primary measurement, in the unit of the group's metric
+    low NUMERIC,
+    high NUMERIC,
+    samples INTEGER,
+    tie_low INTEGER,             -- the interval, where it counts toward a tie
+    tie_high INTEGER,
+    {_STANDING}
+);
+-- Ranks are read off this index and never stored, so a new run rewrites no other.
+CREATE INDEX runs_by_score ON runs (group_id, score, tie_low, tie_high, since);
+CREATE INDEX runs_by_facet ON runs (facet);
+CREATE INDEX runs_by_signer ON runs ({short("signer")});
+CREATE INDEX runs_by_implementation ON runs ({short("implementation")});
+CREATE INDEX runs_by_external_id ON runs (external_id) WHERE external_id IS NOT NULL;
+CREATE INDEX runs_by_state ON runs (state) WHERE state != 'active';
+CREATE INDEX runs_by_evidence ON runs (evidence) WHERE evidence != 'reported';
+CREATE INDEX runs_contested ON runs (contested) WHERE contested = 1;
+
+CREATE TABLE past_standings (
+    run INTEGER NOT NULL REFERENCES runs,
+    until INTEGER NOT NULL,      -- the index of the event that ended it
+    {_STANDING},
+    PRIMARY KEY (run, until)
+) WITHOUT ROWID;
+CREATE INDEX past_standings_by_score ON past_standings (group_id, score);
+
+CREATE TABLE records (
+    group_id INTEGER NOT NULL REFERENCES groups,
+    observed INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    run INTEGER PRIMARY KEY REFERENCES runs,
+    score REAL NOT NULL
+);
+CREATE INDEX records_by_group ON records (group_id);
+
+CREATE TABLE aliases (
+    alias TEXT PRIMARY KEY,
+    run INTEGER NOT NULL REFERENCES runs,
+    position INTEGER NOT NULL REFERENCES events
+) WITHOUT ROWID;
+CREATE INDEX aliases_by_run ON aliases (run);
+
+CREATE TABLE artifacts (
+    digest TEXT PRIMARY KEY,     -- named by some event; the bytes may or may not be held
+    position INTEGER NOT NULL REFERENCES events
+) WITHOUT ROWID;
+
+CREATE VIEW run_words (id, words) AS
+    SELECT runs.id, ifnull(title, '') || ' ' || ifnull(external_id, '') || ' ' || ifnull(source, '')
+        || ' ' || (SELECT hardware FROM facets WHERE facets.id = facet)
+    FROM runs;
+CREATE VIRTUAL TABLE search USING fts5 (
+    words, content = run_words, content_rowid = id, detail = none, columnsize = 0
+);
+"""
