@@ -11,7 +11,7 @@ import typer
 
 from ledger.errors import LedgerError, UnreachableError
 
-_MODULES = ("demo", "serve")
+_MODULES = ("demo", "serve", "imports", "manifests")
 
 
 def build() -> typer.Typer:

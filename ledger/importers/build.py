@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ledger.encoding import instants
-from ledger.encoding.canonical import digest_bytes
+from ledger.encoding.canonical import as_doubles, digest_bytes
 from ledger.importers import gpus
 from ledger.importers.figures import Figures, Number
 from ledger.importers.items import Result
@@ -44,7 +44,9 @@ def workload(
     shown: Dimensions | None = None,
 ) -> NamedWorkload:
     """All but `title` and `shown`, which are for display, identify the work."""
-    axes = {_fit(key, 200): _fit(v, 500) if isinstance(v, str) else v for key, v in (axes or {}).items()}
+    axes = {
+        _fit(k, 200): _fit(v, 500) if isinstance(v, str) else as_doubles(v) for k, v in (axes or {}).items()
+    }
     spec = _stated(
         source=source,
         name=_fit(name, 500),
@@ -147,7 +149,9 @@ def result(
         _clip(implementation["spec"]["name"], 60),
         gpus.describe(environment["spec"]["hardware"]),
     ]
-    run = _manifest("BenchmarkRun", " · ".join(part for part in parts if part != gpus.UNKNOWN), spec)
+    run = _manifest(
+        "BenchmarkRun", " · ".join(part for part in dict.fromkeys(parts) if part != gpus.UNKNOWN), spec
+    )
     return Result(run, protocol, environment, workload, implementation, host, artifacts=held)
 
 

@@ -9,8 +9,8 @@ from typing import Self, cast
 
 from ledger.encoding.canonical import canonical
 from ledger.errors import Code, Rejection, quoted
-from ledger.manifests.normal_form import NANOSECONDS_IN
 from ledger.manifests.run import Latency, Measurement, Timing
+from ledger.manifests.units import NANOSECONDS_IN
 
 Number = float | Decimal
 

@@ -8,8 +8,7 @@ from typing import Any
 from ledger.errors import Code, Rejection, quoted
 from ledger.manifests.identity import Manifest, validate
 from ledger.manifests.implementation import sorted_set
-
-NANOSECONDS_IN = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
+from ledger.manifests.units import NANOSECONDS_IN
 
 _DURATION = re.compile(r"\s*([0-9]{1,30}(?:\.[0-9]{1,30})?)\s*(ns|[uµμ]s|ms|s)\s*")
 

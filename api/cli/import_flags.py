@@ -1,0 +1,71 @@
+"""The flags that say how to read result files, for every command that reads them."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+_FLAGS: dict[str, tuple[Any, str, str]] = {
+    "format": (str, "NAME", "The files' format. By default it is detected from the content."),
+    "source": (str, "SLUG", "The source to publish under. By default the format's name."),
+    "host": (str, "NAME", "The machine that measured. Runs of different hosts never share a group."),
+    "observed_at": (str, "DATE", "When it was measured, where the file does not say."),
+    "gpu": (str, "NAME", "The GPU, where the file names none."),
+    "revision": (str, "TEXT", "The revision of the workloads, such as KernelBench's commit."),
+    "suite": (str, "NAME", "The suite of the workloads, where the file names none."),
+    "level": (int, "N", "The KernelBench level of an evaluation file."),
+    "problems": (Path, "DIR", "KernelBench's problem files, for names and shapes. They are never run."),
+    "implementation": (str, "NAME", "What was measured, where the file does not say."),
+    "implementation_revision": (str, "TEXT", "The version of what was measured, such as your commit."),
+    "repository": (str, "URL", "Where the code of what was measured is."),
+    "statistic": (str, "mean|median", "What a bare time is, or which of the two to rank by."),
+    "unit": (str, "ns|us|ms|s", "The unit of a table's times, where it states none."),
+    "decimal": (str, "point|comma", "A table's decimal mark, where 1,234 could be either."),
+    "date_order": (str, "dmy|mdy", "How to read a date such as 03/04/2026."),
+    "axes": (list[str], "COLUMN", "A table's column that tells workloads apart. Repeatable."),
+}
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command these flags in place of its parameter `reading`, which receives them as `Options`."""
+
+    @wraps(command)
+    def with_flags(**given: Any) -> None:
+        from ledger.importers import Options
+
+        flags = {name: value for name in _FLAGS if (value := given.pop(name)) is not None}
+        with usage_errors():
+            command(reading=Options(**flags), **given)
+
+    own = [
+        parameter for name, parameter in inspect.signature(command).parameters.items() if name != "reading"
+    ]
+    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in own] + list(
+        map(_flag, _FLAGS)
+    )
+    with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return with_flags
+
+
+@contextmanager
+def usage_errors() -> Iterator[None]:
+    from api.cli.output import printable, warn
+    from ledger.importers import OptionError
+
+    try:
+        yield
+    except OptionError as error:
+        warn(printable(f"kledger: {error}"))
+        raise typer.Exit(2) from None
+
+
+def _flag(name: str) -> inspect.Parameter:
+    kind, metavar, help_ = _FLAGS[name]
+    spelled = "--axis" if name == "axes" else "--" + name.replace("_", "-")
+    annotation: Any = Annotated[kind | None, typer.Option(spelled, metavar=metavar, help=help_)]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

@@ -1,0 +1,71 @@
+"""The files of `--attach`. The ledger takes only bytes that an event names by digest."""
+
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from ledger.client.drafts import content_of
+from ledger.encoding.canonical import digest_bytes
+from ledger.errors import Rejection
+from ledger.importers import OptionError
+from ledger.importers.options import AttachmentRole
+from ledger.importers.reading.files import files_under, shown
+
+_SUFFIXES: dict[AttachmentRole, str] = {
+    "source": ".py .cu .cuh .c .cc .cpp .h .hpp .hip .ptx .cl .metal .mojo .rs",
+    "logs": ".log .txt .out",
+    "samples": ".npy .npz .bin .samples",
+}
+
+
+class Attachments:
+    """A file is uploaded where a manifest, or the provenance, names its digest.
+
+    A harness's file names none. So the one source file, log or file of samples that is given, known by
+    its suffix, is offered to the importer, which names it in every run.
+    """
+
+    def __init__(self, paths: Iterable[Path], inputs: Collection[Path]) -> None:
+        self._files: dict[str, Path] = {}
+        self._required: dict[str, Path] = {}
+        self._named: set[str] = set()
+        for path in paths:
+            if path.is_dir():
+                self._files |= {_digest(file): file for file in files_under(path)}
+            else:
+                self._required[_digest(path)] = path
+        self._files |= self._required
+        read = {path.resolve() for path in inputs}
+        others = {digest: path for digest, path in self._required.items() if path.resolve() not in read}
+        self.roles: dict[AttachmentRole, str] = {}
+        for role, suffixes in _SUFFIXES.items():
+            digests = [digest for digest, path in others.items() if path.suffix.lower() in suffixes.split()]
+            if len(digests) == 1:
+                self.roles[role] = digests[0]
+
+    def __contains__(self, digest: str) -> bool:
+        return digest in self._files
+
+    def __bool__(self) -> bool:
+        return bool(self._files)
+
+    def among(self, digests: Iterable[str]) -> list[Path]:
+        found = [digest for digest in digests if digest in self._files]
+        self._named.update(found)
+        return [self._files[digest] for digest in found]
+
+    def require_all_named(self) -> None:
+        for digest, path in self._required.items():
+            if digest not in self._named:
+                raise OptionError(
+                    f"--attach: nothing in this import names {shown(path)} ({digest}). A harness's runs take"
+                    " one source file (.py, .cu, …), one log (.log, .txt) and one file of samples (.npy, .bin)"
+                )
+
+
+def _digest(path: Path) -> str:
+    try:
+        return digest_bytes(content_of(path))
+    except OSError as error:
+        raise OptionError(f"--attach: {shown(path)} cannot be read: {error.strerror}") from None
+    except Rejection as rejection:
+        raise OptionError(f"--attach: {rejection}") from None

@@ -1,0 +1,209 @@
+"""All that some files would publish, read and checked before anything is sent."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import orjson
+
+from ledger import limits
+from ledger.client import Bundle, pack
+from ledger.client.drafts import content_of
+from ledger.encoding import instants
+from ledger.errors import Code, Rejection, quoted
+from ledger.events.types import Provenance, SourceDescribed
+from ledger.importers import (
+    Described,
+    Invalid,
+    Item,
+    Loose,
+    Note,
+    Options,
+    Result,
+    Retraction,
+    Skipped,
+    Supersession,
+)
+from ledger.importers.registry import Opened, read_by_file
+from ledger.importers.spool import Spool
+from ledger.manifests.artifacts import artifacts_of
+from ledger.manifests.environment import ExecutionEnvironment
+from ledger.manifests.fields import Label
+from ledger.manifests.identity import manifest_digest
+from ledger.manifests.run import source_of
+from ledger.manifests.schema import conform
+from ledger.publishing.attachments import Attachments
+from ledger.publishing.report import Report
+
+HELD_BACK = "its file has invalid rows; --skip-invalid publishes the others"
+
+Progress = Callable[[int], None]
+"""Called with how many more runs or manifests are done."""
+
+
+@dataclass
+class _File:
+    name: str
+    provenance: Provenance
+    invalid: bool = False
+    manifests: int = 0
+    runs: Counter[str | None] = field(default_factory=Counter)  # by source
+    descriptions: list[SourceDescribed] = field(default_factory=list)
+    corrections: list[Retraction | Supersession] = field(default_factory=list)
+
+
+class Planned(NamedTuple):
+    result: Result
+    bundle: Bundle
+
+
+def bundle_of(item: Result | Loose, provenance: Provenance | None = None, place: str | None = None) -> Bundle:
+    if isinstance(item, Loose):
+        return Bundle([item.manifest], provenance=provenance, place=place)
+    aliases = {item.digest: item.alias} if item.alias else {}
+    return Bundle(item.manifests(), item.host, aliases, provenance, list(item.artifacts.values()), place)
+
+
+class Plan:
+    """Runs and manifests wait on disk, so that memory does not grow with a file."""
+
+    def __init__(self, paths: Sequence[Path], options: Options, attach: Sequence[Path] = ()) -> None:
+        self.report = Report()
+        self.attachments = Attachments(attach, paths)
+        self._paths = paths
+        self._options = replace(options, attached=self.attachments.roles)
+        self._files: list[_File] = []
+        self._held_back: set[int] = set()
+        self._environments: dict[str, ExecutionEnvironment] = {}
+        self._loose = Spool[tuple[int, Loose]]()
+        self._results = Spool[tuple[int, Result]]()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *raised: object) -> None:
+        self._loose.close()
+        self._results.close()
+
+    def read(self, skip_invalid: bool, progress: Progress) -> None:
+        for item in read_by_file(self._paths, self._options):
+            if isinstance(item, Opened):
+                self._files.append(_File(*item))
+                continue
+            if isinstance(item, Result | Loose):
+                progress(1)
+                item = self._checked(item)
+            self._take(item)
+        if not skip_invalid:
+            self._held_back = {n for n, file in enumerate(self._files) if file.invalid}
+            self.report.skipped += Counter(
+                {HELD_BACK: sum(self._files[n].runs.total() for n in self._held_back)}
+            )
+        if self.report.rejected and not (skip_invalid and self.size):
+            self.report.failed = True
+        if not self.report.failed:
+            self.attachments.require_all_named()
+
+    @property
+    def runs(self) -> Counter[str | None]:
+        """By source."""
+        return sum((file.runs for file in self._sound()), Counter())
+
+    @property
+    def manifests(self) -> int:
+        return sum(file.manifests for file in self._sound())
+
+    @property
+    def size(self) -> int:
+        return self.runs.total() + self.manifests
+
+    @property
+    def descriptions(self) -> list[SourceDescribed]:
+        return list(
+            {source["slug"]: source for file in self._sound() for source in file.descriptions}.values()
+        )
+
+    @property
+    def corrections(self) -> list[Retraction | Supersession]:
+        return [correction for file in self._sound() for correction in file.corrections]
+
+    def loose(self) -> Iterator[Bundle]:
+        sent: set[Path] = set()
+        return (self._bundle(n, item, sent) for n, item in self._loose if n not in self._held_back)
+
+    def results(self, *, attach_to_each: bool = False) -> Iterator[Planned]:
+        """A run that came alone gets its environment from any of the files."""
+        sent: set[Path] = set()
+        for n, result in self._results:
+            if n not in self._held_back:
+                if result.environment is None:
+                    environment = self._environments.get(result.run["spec"]["environmentDigest"])
+                    result = replace(result, environment=environment)
+                yield Planned(result, self._bundle(n, result, set() if attach_to_each else sent))
+
+    def _sound(self) -> Iterator[_File]:
+        return (file for n, file in enumerate(self._files) if n not in self._held_back)
+
+    def _take(self, item: Item) -> None:
+        n = len(self._files) - 1
+        match item:
+            case Result():
+                self._results.append((n, item))
+                self._files[n].runs[source_of(item.run["spec"])] += 1
+            case Loose(manifest):
+                self._loose.append((n, item))
+                self._files[n].manifests += 1
+                if manifest["kind"] == "ExecutionEnvironment":
+                    self._environments[manifest_digest(manifest)] = manifest
+            case Described(source):
+                self._files[n].descriptions.append(source)
+            case Retraction() | Supersession():
+                self._files[n].corrections.append(item)
+            case Skipped(reason, count):
+                self.report.skipped[reason] += count
+            case Invalid():
+                self.report.invalid(item)
+                if self._files and self._files[n].name == item.file:  # else it never opened
+                    self._files[n].invalid = True
+            case Note(text):
+                self.report.note(text)
+
+    def _checked(self, item: Result | Loose) -> Item:
+        """What the ledger would refuse in any state is found now, while nothing has been sent."""
+        bundle = self._bundle(len(self._files) - 1, item, set())
+        try:
+            if len(orjson.dumps(bundle.manifests)) > limits.PAYLOAD_BYTES // 2:
+                list(pack([replace(bundle, place=None)]))
+            if isinstance(item, Result):
+                _check_result(item)
+        except Rejection as rejection:
+            name = item.title if isinstance(item, Result) else item.manifest["metadata"]["name"]
+            return Invalid(rejection.code, f"{quoted(name)}: {rejection.message}", file=self._files[-1].name)
+        return item
+
+    def _bundle(self, n: int, item: Result | Loose, sent: set[Path]) -> Bundle:
+        file = self._files[n]
+        bundle = bundle_of(item, file.provenance, file.name)
+        if not self.attachments:
+            return bundle
+        named = [artifact.digest for manifest in bundle.manifests for artifact in artifacts_of(manifest)]
+        attached = [
+            path
+            for path in self.attachments.among([*named, file.provenance["fileDigest"]])
+            if path not in sent
+        ]
+        sent.update(attached)
+        return replace(bundle, artifacts=[*bundle.artifacts, *attached])
+
+
+def _check_result(result: Result) -> None:
+    observed = result.run["spec"]["observedAt"]
+    if instants.parse(observed) > instants.now() + instants.DAY:
+        raise Rejection(Code.FUTURE_TIME, f"spec.observedAt: {observed} is over a day from now")
+    for name, label in (("host", result.host), ("alias", result.alias)):
+        if label is not None:
+            conform(Label, label, name, Code.MALFORMED)
+    for content in result.artifacts.values():
+        content_of(content)

@@ -1,0 +1,89 @@
+"""The account of an import, in which every row has a place."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ledger.errors import Code
+from ledger.importers import Invalid
+
+LISTED = 1000  # of each kind; the counts go on
+
+
+class Fault(NamedTuple):
+    code: str
+    message: str
+    file: str | None = None
+    line: int | None = None
+
+
+class Unpaired(NamedTuple):
+    """A result that was not reported as a rerun."""
+
+    title: str
+    external_id: str | None
+    reason: str
+    candidates: list[str]
+
+
+@dataclass
+class Report:
+    """Counts are of runs, or of reruns. In a dry run, `accepted` is what would be sent."""
+
+    accepted: int = 0
+    duplicate: int = 0
+    signed: int = 0
+    manifests: int = 0  # that came on their own, beside the runs
+    corrections: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)  # by reason
+    rejected: Counter[str] = field(default_factory=Counter)  # by code
+    outcomes: Counter[str] = field(default_factory=Counter)
+    faults: list[Fault] = field(default_factory=list)
+    unmatched: list[Unpaired] = field(default_factory=list)
+    ambiguous: list[Unpaired] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    failed: bool = False
+
+    def note(self, text: str) -> None:
+        if len(self.notes) < LISTED and text not in self.notes:
+            self.notes.append(text)
+
+    def invalid(self, row: Invalid) -> None:
+        self.rejected[row.code] += 1
+        self._list(Fault(row.code, row.located, row.file, row.line))
+
+    def refused(self, code: str | None, message: str, runs: int) -> None:
+        """The ledger's own refusal, which no option excuses."""
+        self.failed = True
+        self.rejected += Counter({code or Code.MALFORMED: runs})
+        self._list(Fault(code or Code.MALFORMED, message))
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "accepted": self.accepted,
+            "duplicate": self.duplicate,
+            "skipped": self.skipped.total(),
+            "rejected": self.rejected.total(),
+            "signed": self.signed,
+            "manifests": self.manifests,
+            "corrections": self.corrections,
+            "reasons": {"skipped": dict(self.skipped), "rejected": dict(self.rejected)},
+            "errors": [fault._asdict() for fault in self.faults],
+            "outcomes": dict(self.outcomes),
+            "unmatched": list(map(_unpaired, self.unmatched)),
+            "ambiguous": list(map(_unpaired, self.ambiguous)),
+            "notes": self.notes,
+        }
+
+    def _list(self, fault: Fault) -> None:
+        if len(self.faults) < LISTED and fault not in self.faults[-1:]:
+            self.faults.append(fault)
+
+
+def _unpaired(row: Unpaired) -> dict[str, Any]:
+    return {
+        "title": row.title,
+        "externalId": row.external_id,
+        "reason": row.reason,
+        "candidates": row.candidates,
+    }
