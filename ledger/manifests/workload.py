@@ -42,7 +42,7 @@ class Scalar(Strict):
     value: float
 
 
-class Tolerance(Strict):
+class CaseCorrectness(Strict):
     comparator: Token
     maxAbsoluteError: NotRequired[NonNegative]
     maxRelativeError: NotRequired[NonNegative]
@@ -56,7 +56,7 @@ class CaseSpec(Strict):
     axes: dict[Token, Integer]
     tensors: dict[Token, Tensor]
     scalars: NotRequired[dict[Token, Scalar]]
-    correctness: Tolerance
+    correctness: CaseCorrectness
 
 
 class WorkloadCase(KernelIndexManifest):

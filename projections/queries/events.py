@@ -12,6 +12,7 @@ from ledger.answers.log import EventItem, EventOutline
 from ledger.encoding import instants
 from ledger.events.entry import read_entry
 from projections.queries.paging import Paging
+from projections.queries.references import find_event
 from projections.queries.snapshot import Snapshot, instant_of, is_index
 from projections.queries.summaries import summary_of
 
@@ -68,6 +69,11 @@ def list_events(
         items.append(event_item(outline, entry))
         room -= len(entry)
     return Page[EventItem](items=items, next=outlines.next)
+
+
+def get_event(snapshot: Snapshot, ref: str, entry_at: EntryAt) -> EventItem:
+    fact = find_event(snapshot, ref)
+    return event_item(outline_of(snapshot, fact), entry_at(fact.index))
 
 
 def outline_of(snapshot: Snapshot, fact: Fact) -> EventOutline:

@@ -73,7 +73,8 @@ def ranked_rows(snapshot: Snapshot, group: int, offset: int, limit: int) -> list
         return []
     ends = [tie.worst for tie in stretch]
     members = snapshot.connection.execute(
-        f"SELECT id, score, evidence, observed, digest FROM {snapshot.runs} WHERE group_id = ? AND score BETWEEN ? AND ?",
+        f"SELECT id, score, evidence, observed, digest FROM {snapshot.runs}"
+        " WHERE group_id = ? AND score BETWEEN ? AND ?",
         (group, stretch[0].best, stretch[-1].worst),
     )
     order = sorted(

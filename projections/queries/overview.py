@@ -5,10 +5,10 @@ from typing import get_args
 from ledger.admission.keys import Key
 from ledger.answers.base import Evidence, Page
 from ledger.answers.log import KeyItem, LedgerInfo, SourceItem, Stats
-from ledger.errors import NotFoundError, quoted
 from ledger.events.types import Role
 from projections.queries.paging import Paging
 from projections.queries.records import count_records
+from projections.queries.references import find_key
 from projections.queries.snapshot import Snapshot
 
 
@@ -41,17 +41,15 @@ def stats(snapshot: Snapshot) -> Stats:
 
 def list_keys(snapshot: Snapshot, paging: Paging) -> Page[KeyItem]:
     """The founder first, then in the order in which events named them."""
-    query = "SELECT target FROM events WHERE type IN ('key.registered', 'key.revoked') AND position < ? ORDER BY position"
+    naming = "type IN ('key.registered', 'key.revoked')"
+    query = f"SELECT target FROM events WHERE {naming} AND position < ? ORDER BY position"
     known = dict.fromkeys([snapshot.trail.at(0).signer, *snapshot.column(query, (snapshot.size,))])
     keys, cursor = paging.slice(list(known))
     return Page[KeyItem](items=[_key_item(snapshot.trail.key(key)) for key in keys], next=cursor)
 
 
-def get_key(snapshot: Snapshot, key_id: str) -> KeyItem:
-    key = snapshot.trail.key(key_id if key_id.startswith("ed25519:") else f"ed25519:{key_id}")
-    if key.registered is None and not snapshot.trail.has_signed(key.id):
-        raise NotFoundError(f"the key {quoted(key_id)} is not registered and has signed nothing")
-    return _key_item(key)
+def get_key(snapshot: Snapshot, ref: str) -> KeyItem:
+    return _key_item(snapshot.trail.key(find_key(snapshot, ref)))
 
 
 def list_sources(snapshot: Snapshot, paging: Paging) -> Page[SourceItem]:

@@ -37,7 +37,8 @@ def rerun_queue(snapshot: Snapshot, hardware: str | None, paging: Paging) -> Pag
 def _candidates(snapshot: Snapshot, hardware: str | None, disputed: set[int]) -> Generator[int]:
     """Each run once, and no more of them worked out than the caller takes."""
     runs, fresh = snapshot.runs, fresh_since(snapshot.now, snapshot.trail.policy)
-    able = f"SELECT id FROM {runs} WHERE +{facet_term(snapshot, hardware=hardware, status='passed')} AND state = 'active'"
+    passed = facet_term(snapshot, hardware=hardware, status="passed")
+    able = f"SELECT id FROM {runs} WHERE +({passed}) AND +state = 'active'"
     listed: set[int] = set()
 
     def unlisted(condition: str, *values: object) -> Generator[int]:
@@ -60,13 +61,17 @@ def _candidates(snapshot: Snapshot, hardware: str | None, disputed: set[int]) ->
 
 def _groups_by_lead(snapshot: Snapshot, hardware: str | None) -> list[int]:
     """By how far the best value is ahead of the next; those with a single value last."""
-    runs = snapshot.runs
+    lowest = f"SELECT min(score) FROM {snapshot.runs} WHERE group_id ="
     return snapshot.column(
-        f"WITH firsts AS MATERIALIZED (SELECT id AS own, (SELECT min(score) FROM {runs} WHERE group_id = groups.id) AS best"
-        " FROM groups WHERE hardware IN (SELECT value FROM json_each(?))),"
-        f" leads AS MATERIALIZED (SELECT own, (SELECT min(score) FROM {runs} WHERE group_id = own AND score > best) / best"
-        " AS ratio FROM firsts WHERE best NOT NULL)"
-        " SELECT own FROM leads ORDER BY max(ratio, 1 / ratio) DESC, own",
+        f"""
+        WITH firsts AS MATERIALIZED (
+            SELECT id AS own, ({lowest} groups.id) AS best FROM groups
+            WHERE hardware IN (SELECT value FROM json_each(?))
+        ), leads AS MATERIALIZED (
+            SELECT own, ({lowest} own AND score > best) / best AS ratio FROM firsts WHERE best NOT NULL
+        )
+        SELECT own FROM leads ORDER BY max(ratio, 1 / ratio) DESC, own
+        """,
         (json_list(hardware_matching(snapshot, hardware or "")),),
     )
 

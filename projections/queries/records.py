@@ -51,7 +51,7 @@ def _newest(
     if snapshot.is_current:
         terms.append("EXISTS (SELECT 1 FROM records WHERE run = id)")
     if (source, hardware) != (None, None):
-        terms.append("+" + facet_term(snapshot, source, hardware))
+        terms.append(f"+({facet_term(snapshot, source, hardware)})")
     query = f"SELECT id, group_id FROM {snapshot.runs} WHERE {' AND '.join(terms)} ORDER BY id DESC"
     books: dict[int, list[Contender]] = {}
     with closing(snapshot.connection.execute(query, (before,))) as candidates:

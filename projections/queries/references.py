@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Collection
+from typing import TypeVar
 
 from ledger.admission.trail import Fact
 from ledger.disposable import short
 from ledger.errors import Code, NotFoundError, Rejection, quoted
 from projections.queries.snapshot import Snapshot, is_index
 from projections.views.rows import GroupRow, RunRow
+
+Found = TypeVar("Found")
 
 _HEX = re.compile(r"(?:sha256:)?([0-9a-f]{8,64})…?", re.IGNORECASE | re.ASCII)
 
@@ -49,6 +52,22 @@ def find_event(snapshot: Snapshot, ref: str) -> Fact:
     return snapshot.trail.at(index)
 
 
+def find_key(snapshot: Snapshot, ref: str) -> str:
+    """The id of a key that is registered or has signed, by that id or a unique prefix of it."""
+    digits = _HEX.fullmatch(ref.removeprefix("ed25519:"))
+    found: list[str] = snapshot.column(
+        " UNION ".join(
+            f"SELECT {end}({column}) FROM events WHERE {column} BETWEEN ?1 AND ?1 || 'g' AND +position < ?2"
+            for column in ("signer", "target")
+            for end in ("min", "max")
+        ),
+        (f"ed25519:{digits[1].lower() if digits else 'none'}", snapshot.size),
+    )
+    if not (keys := [key for key in found if key]):
+        raise NotFoundError(f"the key {quoted(ref)} is not registered and has signed nothing")
+    return _the_one(keys, ref)
+
+
 def digests_named(snapshot: Snapshot, ref: str, kinds: Collection[str]) -> list[str]:
     """The manifests of these kinds with this digest, prefix or name. A full digest need not be on the ledger."""
     digits = _HEX.fullmatch(ref)
@@ -70,9 +89,13 @@ def _by_prefix(snapshot: Snapshot, ref: str, table: str, column: str, condition:
         f" AND {column} LIKE :whole AND +position < :size AND {condition} LIMIT 2",
         {"start": prefix[:12], "whole": f"sha256:{prefix}%", "size": snapshot.size},
     )
+    return _the_one(found, prefix) if found else None
+
+
+def _the_one(found: list[Found], prefix: str) -> Found:
     if len(found) > 1:
-        raise Rejection(Code.CONFLICT, f"{prefix} begins more than one digest; give more of it")
-    return found[0] if found else None
+        raise Rejection(Code.CONFLICT, f"{prefix} begins more than one id; give more of it")
+    return found[0]
 
 
 def _not_found(snapshot: Snapshot, what: str, ref: str) -> NotFoundError:

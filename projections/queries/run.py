@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from typing import Any, cast
 
 from ledger.answers.runs import ArtifactItem, Run, RunManifests, Tolerance
+from ledger.errors import NotFoundError
 from ledger.manifests.artifacts import NamedArtifact, artifacts_of
 from ledger.manifests.identity import IMPLEMENTATION_KINDS, WORKLOAD_KINDS, Manifest
 from projections.policy.evidence import next_level, rerun_warnings
@@ -78,10 +79,11 @@ def get_manifest(snapshot: Snapshot, ref: str) -> dict[str, Any]:
     return manifest_body(snapshot.connection, find_manifest(snapshot, ref))
 
 
-def is_named_artifact(snapshot: Snapshot, digest: str) -> bool:
-    return bool(
-        snapshot.value("SELECT 1 FROM artifacts WHERE digest = ? AND position < ?", (digest, snapshot.size))
-    )
+def require_named_artifact(snapshot: Snapshot, digest: str) -> None:
+    if not snapshot.value(
+        "SELECT 1 FROM artifacts WHERE digest = ? AND position < ?", (digest, snapshot.size)
+    ):
+        raise NotFoundError(f"no event names the artifact {digest}")
 
 
 def _artifacts(manifests: RunManifests, dossier: Dossier) -> list[NamedArtifact]:

@@ -8,8 +8,9 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from ledger.admission.trail import Trail
+from ledger.disposable import is_damage
 from ledger.encoding import instants
-from ledger.errors import Code, NotFoundError, Rejection, quoted
+from ledger.errors import Code, NotFoundError, Rejection, UnreachableError, quoted
 from projections.views.rows import (
     FACT_COLUMNS,
     STANDING_COLUMNS,
@@ -23,6 +24,10 @@ from projections.views.rows import (
 )
 
 Values = Sequence[object] | Mapping[str, object]
+
+
+class DamagedViewsError(UnreachableError):
+    """The file is gone or unreadable, and has to be rebuilt from the log."""
 
 
 class Snapshot:
@@ -96,10 +101,17 @@ class Views:
     @contextmanager
     def read(self, at: int | str | None = None, now: int | None = None) -> Iterator[Snapshot]:
         """`at` is a size, a date (its end, in UTC) or a time. `now` decides what is stale."""
-        file, connection = self._connect()
+        try:
+            file, connection = self._connect()
+        except (FileNotFoundError, sqlite3.OperationalError) as error:
+            raise DamagedViewsError(f"the views are being rebuilt ({error})") from None
         try:
             connection.execute("BEGIN")
             yield Snapshot(connection, at, instants.now() if now is None else now)
+        except sqlite3.DatabaseError as error:
+            if is_damage(error):
+                raise DamagedViewsError(f"the views are being rebuilt ({error})") from None
+            raise
         finally:
             connection.rollback()
             self._idle.put((file, connection))

@@ -1,6 +1,8 @@
 """Events as they are shown on a run: reruns, attestations, disputes and corrections."""
 
+import sys
 from collections.abc import Mapping
+from fractions import Fraction
 from typing import Any
 
 from ledger.admission.trail import Fact
@@ -50,7 +52,7 @@ def rerun_of(snapshot: Snapshot, judged: JudgedRerun, claimed_on: Mapping[str, A
         primary=PrimaryMeasurement(**as_doubles(primary._asdict())) if primary else None,
         observed_at=run["spec"]["observedAt"],
         outcome=judged.outcome,
-        ratio=None if judged.ratio is None else float(min(judged.ratio, 10**308)),
+        ratio=None if judged.ratio is None else float(min(judged.ratio, Fraction(sys.float_info.max))),
         counts=judged.bar is None,
         not_counted=judged.bar,
         differences=differences(claimed_on["spec"], environment["spec"]),

@@ -1,0 +1,42 @@
+"""The FastAPI application."""
+
+from functools import partial
+from importlib.metadata import version
+from weakref import WeakSet
+
+from fastapi import FastAPI
+
+from api.http.bodies import Bodies
+from api.http.gate import Gate
+from api.http.openapi import openapi_of
+from api.http.problems import DOCUMENTED, answer_with_problems
+from api.http.routes import artifacts, events, groups, operations, overview, runs, writes
+from api.service.service import Service
+
+_ROUTERS = (
+    writes.router,
+    runs.router,
+    groups.router,
+    events.router,
+    overview.router,
+    artifacts.router,
+    operations.router,
+)
+
+
+def create_app(service: Service) -> FastAPI:
+    app = FastAPI(
+        title="kernel-ledger",
+        version=version("kernel-ledger"),
+        description="A checkable record of GPU-kernel benchmark results.",
+        docs_url=None,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.service, app.state.bodies, app.state.followers = service, Bodies(), WeakSet()
+    for router in _ROUTERS:
+        app.include_router(router, responses=DOCUMENTED)
+    answer_with_problems(app)
+    app.add_middleware(Gate, service=service)
+    app.openapi = partial(openapi_of, app)  # type: ignore[method-assign]
+    return app

@@ -1,0 +1,96 @@
+"""What every request passes before any route sees it: the rate limit and the read token."""
+
+import hmac
+import math
+import time
+from collections import OrderedDict
+from contextlib import suppress
+
+from starlette.datastructures import Headers
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from api.http.problems import problem
+from api.service.service import Service
+from ledger.encoding import b64
+from ledger.errors import Code
+
+_PROBES = ("/healthz", "/readyz")
+_BURST_SECONDS = 5
+_CLIENTS_REMEMBERED = 50_000
+
+
+class RateLimit:
+    """A token bucket for each client. Those that have been quiet longest are forgotten first."""
+
+    def __init__(self, per_second: float) -> None:
+        self._rate, self._burst = per_second, max(per_second * _BURST_SECONDS, 1)
+        self._buckets: OrderedDict[str, tuple[float, float]] = OrderedDict()
+
+    def wait_for(self, client: str, now: float) -> float:
+        """Zero if this request may pass; otherwise the seconds until one may."""
+        tokens, then = self._buckets.pop(client, (self._burst, now))
+        tokens = min(self._burst, tokens + (now - then) * self._rate)
+        self._buckets[client] = tokens - (tokens >= 1), now
+        if len(self._buckets) > _CLIENTS_REMEMBERED:
+            self._buckets.popitem(last=False)
+        return max(1 - tokens, 0) / self._rate
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        self._app, self._service = app, service
+        rate, token = service.settings.rate_limit, service.settings.read_token
+        self._limit = RateLimit(rate) if rate else None
+        self._token = token.get_secret_value().encode() if token else None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if refusal := self._refusal(scope):
+            await refusal(scope, receive, send)
+            return
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = dict(message["headers"])
+                defaults = {
+                    b"x-content-type-options": b"nosniff",
+                    b"ledger-size": b"%d" % self._service.node.size,
+                }
+                message["headers"] = [
+                    *message["headers"],
+                    *(h for h in defaults.items() if h[0] not in headers),
+                ]
+            await send(message)
+
+        if scope["method"] == "HEAD":  # the server still sees HEAD, and leaves the body out
+            scope = {**scope, "method": "GET"}
+        await self._app(scope, receive, send_with_headers)
+
+    def _refusal(self, scope: Scope) -> Response | None:
+        if scope["path"] in _PROBES:
+            return None
+        client = scope["client"][0] if scope.get("client") else ""
+        if self._limit and (wait := self._limit.wait_for(client, time.monotonic())):
+            return problem(429, Code.RATE_LIMITED, "too many requests", {"Retry-After": str(math.ceil(wait))})
+        if self._token and not _is_write(scope) and not hmac.compare_digest(_token_of(scope), self._token):
+            challenge = {"WWW-Authenticate": 'Basic realm="kledger", Bearer realm="kledger"'}
+            return problem(
+                401, "UNAUTHORIZED", "reading this ledger needs its token; set KLEDGER_TOKEN", challenge
+            )
+        return None
+
+
+def _is_write(scope: Scope) -> bool:
+    """A write is authenticated by its signature, or by the digest that a signed event names."""
+    method, path = scope["method"], scope["path"]
+    is_event = method == "POST" and path in ("/v1/events", "/v1/events/batch")
+    return is_event or (method == "PUT" and path.startswith("/v1/artifacts/"))
+
+
+def _token_of(scope: Scope) -> bytes:
+    """A bearer token, or the password of basic authentication, which is what a browser can be asked for."""
+    scheme, _, credentials = Headers(scope=scope).get("authorization", "").partition(" ")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            return b64.decode_any(credentials.strip()).partition(b":")[2]
+    return credentials.strip().encode("latin-1") if scheme.lower() == "bearer" else b""

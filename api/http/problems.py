@@ -1,0 +1,85 @@
+"""Every failure as an RFC 9457 problem document with a `code`."""
+
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from ledger.answers.base import Problem
+from ledger.encoding import instants
+from ledger.errors import Code, NotFoundError, Rejection, UnreachableError
+
+MEDIA_TYPE = "application/problem+json"
+
+_STATUS = {
+    Code.MALFORMED: 400,
+    Code.BAD_SIGNATURE: 400,
+    Code.WRONG_LEDGER: 400,
+    Code.UNKNOWN_KEY: 403,
+    Code.REVOKED_KEY: 403,
+    Code.FORBIDDEN: 403,
+    Code.CONFLICT: 409,
+    Code.TOO_LARGE: 413,
+    Code.INVALID_MANIFEST: 422,
+    Code.UNKNOWN_REFERENCE: 422,
+    Code.RERUN_MISMATCH: 422,
+    Code.FUTURE_TIME: 422,
+    Code.RATE_LIMITED: 429,
+}
+
+_DOCUMENT = {"content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}}
+DOCUMENTED: dict[int | str, dict[str, Any]] = {
+    "4XX": {"description": "Refused; `code` says why.", **_DOCUMENT},
+    503: {"description": "Not now, or the outcome is unknown. Send again after `Retry-After`.", **_DOCUMENT},
+}
+
+
+def problem(status: int, code: str, detail: str, headers: dict[str, str] | None = None) -> Response:
+    document = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, code=code)
+    return Response(document.model_dump_json(), status, headers, MEDIA_TYPE)
+
+
+def describe(error: Exception) -> tuple[int, str, str, dict[str, str]]:
+    """The status, code, detail and headers for a failure."""
+    match error:
+        case Rejection(code=Code.RATE_LIMITED):  # admission's caps start afresh with each UTC day
+            seconds = (instants.DAY - instants.now() % instants.DAY) // instants.SECOND + 1
+            return 429, error.code, error.message, {"Retry-After": str(seconds)}
+        case Rejection():
+            return _STATUS[error.code], error.code, error.message, {}
+        case NotFoundError():
+            return 404, "NOT_FOUND", str(error), {}
+        case UnreachableError():
+            return 503, "UNAVAILABLE", str(error), {"Retry-After": "1"}
+        case RequestValidationError():
+            faults = (f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors())
+            return 400, Code.MALFORMED, "; ".join(faults), {}
+        case HTTPException():
+            return (
+                error.status_code,
+                HTTPStatus(error.status_code).name,
+                error.detail,
+                dict(error.headers or {}),
+            )
+        case ClientDisconnect():
+            return 400, Code.MALFORMED, "the request was cut short", {}
+    return 500, "INTERNAL", "the service failed; its log has the cause", {}
+
+
+def answer_with_problems(app: FastAPI) -> None:
+    async def handle(request: Request, error: Exception) -> Response:
+        return problem(*describe(error))
+
+    for kind in (
+        Rejection,
+        NotFoundError,
+        UnreachableError,
+        RequestValidationError,
+        HTTPException,
+        ClientDisconnect,
+    ):
+        app.add_exception_handler(kind, handle)
+    app.add_exception_handler(Exception, handle)  # Starlette raises these again, so they are logged

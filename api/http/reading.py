@@ -1,0 +1,88 @@
+"""The parameters that read routes share, and how a query's answer becomes a response."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, Concatenate, ParamSpec
+
+import orjson
+from fastapi import Depends, Query, Request, Response
+from pydantic import BaseModel
+
+from api.service.service import Service
+from ledger import limits
+from projections.queries.paging import Paging
+from projections.queries.snapshot import Snapshot, instant_of
+
+Arguments = ParamSpec("Arguments")
+
+
+def service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+def site_of(request: Request) -> str:
+    """The address under which this ledger is cited."""
+    return (service_of(request).settings.public_url or str(request.base_url)).rstrip("/")
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    service: Service
+    min_size: int
+    at: str | None
+    now: int | None
+
+    async def respond(self, build: Callable[[Snapshot], Response]) -> Response:
+        def stamped(snapshot: Snapshot) -> Response:
+            response = build(snapshot)
+            response.headers["Ledger-Size"] = str(snapshot.size)
+            return response
+
+        return await self.service.read(stamped, min_size=self.min_size, at=self.at, now=self.now)
+
+    async def json(
+        self,
+        query: Callable[Concatenate[Snapshot, Arguments], BaseModel | dict[str, Any]],
+        *arguments: Arguments.args,
+        **options: Arguments.kwargs,
+    ) -> Response:
+
+        def build(snapshot: Snapshot) -> Response:
+            answer = query(snapshot, *arguments, **options)
+            body = orjson.dumps(answer) if isinstance(answer, dict) else answer.model_dump_json()
+            return Response(body, media_type="application/json")
+
+        return await self.respond(build)
+
+
+async def _reading(
+    request: Request,
+    min_size: Annotated[
+        int, Query(alias="minSize", ge=0, description="Wait briefly until the views hold this many entries.")
+    ] = 0,
+    at: Annotated[
+        str | None,
+        Query(description="Answer as the ledger stood at this size, time or date (its end, in UTC)."),
+    ] = None,
+    now: Annotated[str | None, Query(description="Judge staleness at this date or time.")] = None,
+) -> Reading:
+    return Reading(service_of(request), min_size, at, None if now is None else instant_of(now, "now"))
+
+
+async def _paging(
+    limit: Annotated[int, Query(ge=1, le=limits.PAGE_MOST)] = limits.PAGE_DEFAULT,
+    cursor: Annotated[
+        str | None, Query(pattern="^[0-9]{1,18}$", description="The `next` of the page before.")
+    ] = None,
+) -> Paging:
+    return Paging(limit, None if cursor is None else int(cursor))
+
+
+Read = Annotated[Reading, Depends(_reading)]
+Paged = Annotated[Paging, Depends(_paging)]
+Hardware = Annotated[str | None, Query(description="Whole words of the product, in any case: `h100`.")]
+Search = Annotated[
+    str | None, Query(max_length=500, description="Beginnings of words in title, id, source or GPU.")
+]
+DigestOrName = Annotated[str | None, Query(description="A digest, a prefix of one, or a name.")]

@@ -1,0 +1,53 @@
+"""Artifacts: raw samples, logs and kernel source."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Request, Response
+from fastapi.responses import FileResponse
+
+from api.http.reading import service_of
+from api.service.service import Service
+from ledger import limits
+from ledger.errors import Code, NotFoundError, Rejection
+from ledger.manifests.fields import DIGEST
+from projections.queries.run import require_named_artifact
+
+router = APIRouter(tags=["Artifacts"])
+
+Digest = Annotated[str, Path(pattern=DIGEST)]
+
+_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+
+
+@router.put("/v1/artifacts/{digest}", status_code=204, openapi_extra={"requestBody": {"content": _BYTES}})
+async def put_artifact(digest: Digest, request: Request) -> Response:
+    """Store bytes whose digest some event already names. Once this answers, they are durable."""
+    service = service_of(request)
+    try:
+        await _require_named(service, digest)
+    except NotFoundError as error:
+        raise Rejection(Code.UNKNOWN_REFERENCE, f"{error}; submit the event first") from None
+    async with request.app.state.bodies.read(request, limits.ARTIFACT_BYTES) as content:
+        await service.node.put_artifact(digest, content)
+    return Response(status_code=204)
+
+
+@router.get("/v1/artifacts/{digest}", response_class=Response, responses={200: {"content": _BYTES}})
+async def get_artifact(digest: Digest, request: Request) -> Response:
+    """The bytes, always as a download: they are anyone's, and are never rendered."""
+    service = service_of(request)
+    await _require_named(service, digest)
+    path = await service.node.artifact_path(digest)
+    if path is None:
+        raise NotFoundError(f"an event names the artifact {digest}, but its bytes were never uploaded")
+    headers = {
+        "Content-Security-Policy": "sandbox; default-src 'none'",
+        "Cache-Control": "private, max-age=86400",
+    }
+    return FileResponse(
+        path, headers=headers, media_type="application/octet-stream", filename=digest.replace(":", "-")
+    )
+
+
+async def _require_named(service: Service, digest: str) -> None:
+    await service.read(lambda snapshot: require_named_artifact(snapshot, digest))

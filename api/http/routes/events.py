@@ -1,0 +1,113 @@
+"""The audit trail: events, receipts, the checkpoint and the feed."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Header, Path, Query, Request, Response
+from fastapi.responses import PlainTextResponse, StreamingResponse
+
+from api.http.reading import Paged, Read, service_of
+from api.service.service import Service
+from ledger.answers.base import Page
+from ledger.answers.log import EventItem
+from ledger.errors import UnreachableError
+from ledger.events.types import EventType
+from projections.queries import events
+from projections.queries.paging import Paging
+from projections.queries.references import find_event
+from projections.queries.snapshot import Snapshot
+
+router = APIRouter(tags=["The log"])
+
+Ref = Annotated[str, Path(description="An index, an event's id, or a unique prefix of 8 or more hex digits.")]
+Index = Annotated[
+    int | None, Query(ge=0, lt=10**18, description="The first index to send; by default the next.")
+]
+
+_HEARTBEAT_SECONDS = 15
+_FEED_PAGE = Paging(limit=16)  # all that a slow client ever holds up
+_FEEDS = 256
+
+
+@router.get("/v1/events", response_model=Page[EventItem])
+async def list_events(
+    reading: Read,
+    paging: Paged,
+    type_: Annotated[EventType | None, Query(alias="type")] = None,
+    key: Annotated[str | None, Query(description="The signer's key id.")] = None,
+    since: Annotated[str | None, Query(description="An index, or a date or time of sequencing.")] = None,
+    order: Literal["asc", "desc"] = "asc",
+) -> Response:
+    """Events as the log holds them. A page may be shorter than `limit` where they are large."""
+    wanted = events.EventFilter(type_, key, since, order == "desc")
+    return await reading.json(events.list_events, wanted, paging, reading.service.node.replica.entry)
+
+
+@router.get("/v1/events/{ref}", response_model=EventItem)
+async def get_event(ref: Ref, reading: Read) -> Response:
+    """One event, with its signed envelope."""
+    return await reading.json(events.get_event, ref, reading.service.node.replica.entry)
+
+
+@router.get("/v1/events/{ref}/receipt", response_class=PlainTextResponse)
+async def get_receipt(ref: Ref, reading: Read) -> Response:
+    """A C2SP tlog-proof of the event under the latest checkpoint. It verifies offline."""
+    replica = reading.service.node.replica
+    return await reading.respond(
+        lambda snapshot: PlainTextResponse(replica.receipt(find_event(snapshot, ref).index).text)
+    )
+
+
+@router.get("/log/checkpoint", response_class=PlainTextResponse)
+async def get_checkpoint(request: Request) -> Response:
+    """The latest checkpoint, as a C2SP signed note."""
+    node = service_of(request).node
+    if node.checkpoint is None:
+        raise UnreachableError(f"this node has no checkpoint yet: {node.not_ready_reason()}")
+    return PlainTextResponse(node.checkpoint.note, headers={"Cache-Control": "no-cache"})
+
+
+class EventStream(StreamingResponse):
+    media_type = "text/event-stream"
+
+
+@router.get("/v1/feed", response_class=EventStream)
+async def follow_feed(
+    request: Request,
+    since: Index = None,
+    last_event_id: Annotated[
+        int | None, Header(ge=0, lt=10**17, description="Resume after this index.")
+    ] = None,
+) -> Response:
+    """Server-sent events: each has an entry's index as its id, and the event as its data."""
+    service, followers = service_of(request), request.app.state.followers
+    if len(followers) >= _FEEDS:
+        raise UnreachableError("this node has all the followers it can take; try again shortly")
+    start = service.node.size if since is None else since
+    feed = _feed(service, start if last_event_id is None else last_event_id + 1)
+    followers.add(feed)
+    return EventStream(feed, headers={"Cache-Control": "no-cache", "X-Accel-Buffering": "no"})
+
+
+async def _feed(service: Service, start: int) -> AsyncIterator[str]:
+    """Reads from the log at the client's own pace, so nothing queues up for a slow one."""
+
+    def next_page(snapshot: Snapshot) -> list[EventItem]:
+        wanted = events.EventFilter(since=str(start))
+        return events.list_events(snapshot, wanted, _FEED_PAGE, service.node.replica.entry).items
+
+    yield ": following\n\n"
+    clock = asyncio.get_running_loop().time
+    last_sent = clock()
+    while not service.closing.is_set():
+        if await service.keeper.reach(start + 1, 1):
+            try:
+                items = await service.read(next_page)
+            except UnreachableError:
+                return  # the client resumes from its last id
+            yield "".join(f"id: {item.index}\ndata: {item.model_dump_json()}\n\n" for item in items)
+            start, last_sent = start + len(items), clock()
+        elif clock() - last_sent > _HEARTBEAT_SECONDS:
+            yield ": waiting\n\n"
+            last_sent = clock()

@@ -1,0 +1,38 @@
+"""What an operator's tools ask."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from api.http.reading import service_of
+from ledger.errors import UnreachableError
+
+router = APIRouter(tags=["Operations"])
+
+
+@router.get("/healthz")
+async def get_health() -> dict[str, str]:
+    """The process is alive."""
+    return {"status": "ok"}
+
+
+@router.get("/readyz")
+async def get_readiness(request: Request) -> dict[str, str]:
+    """The node takes writes and its views are whole. Otherwise 503, with the reason."""
+    if reason := service_of(request).not_ready_reason():
+        raise UnreachableError(reason)
+    return {"status": "ready"}
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def get_metrics(request: Request) -> Response:
+    """Prometheus metrics."""
+    return Response(generate_latest(service_of(request).node.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+@router.get("/asyncapi.json")
+async def get_asyncapi(request: Request) -> dict[str, Any]:
+    """The NATS interface as an AsyncAPI document."""
+    return service_of(request).node.asyncapi()

@@ -1,0 +1,87 @@
+"""Runs."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi.responses import PlainTextResponse
+
+from api.http.reading import DigestOrName, Hardware, Paged, Read, Search, site_of
+from ledger.answers.base import Evidence, Page, State
+from ledger.answers.runs import Comparison, HistoryItem, QueueItem, Run, RunItem
+from ledger.manifests.run import Status
+from projections.queries import citation, compare, history, queue, run, runs
+
+router = APIRouter(tags=["Runs"])
+
+Ref = Annotated[str, Path(description="A digest, a unique prefix of 8 or more hex digits, or an alias.")]
+
+
+@router.get("/v1/runs", response_model=Page[RunItem])
+async def list_runs(
+    reading: Read,
+    paging: Paged,
+    q: Search = None,
+    source: str | None = None,
+    status: Status | None = None,
+    state: State | None = None,
+    evidence: Evidence | None = None,
+    hardware: Hardware = None,
+    external_id: Annotated[str | None, Query(alias="externalId")] = None,
+    workload: DigestOrName = None,
+    implementation: DigestOrName = None,
+    protocol: DigestOrName = None,
+    group: str | None = None,
+    ranked: bool | None = None,
+    signer: str | None = None,
+    contested: bool | None = None,
+    since: Annotated[
+        str | None, Query(description="An index of the log, or a date or time of observation.")
+    ] = None,
+) -> Response:
+    """Runs that meet every filter, the most recently ingested first."""
+    wanted = runs.RunFilter(
+        source=source, status=status, state=state, evidence=evidence, hardware=hardware, external_id=external_id,
+        workload=workload, implementation=implementation, protocol=protocol, group=group, ranked=ranked,
+        signer=signer, contested=contested, since=since, q=q,
+    )  # fmt: skip
+    return await reading.json(runs.list_runs, wanted, paging)
+
+
+@router.get("/v1/runs/{ref:path}/history", response_model=Page[HistoryItem])
+async def get_history(ref: Ref, reading: Read, paging: Paged) -> Response:
+    """Every event that touched the run, oldest first, with what it changed."""
+    return await reading.json(history.run_history, ref, paging)
+
+
+@router.get("/v1/runs/{ref:path}/citation", response_class=PlainTextResponse)
+async def get_citation(
+    ref: Ref,
+    reading: Read,
+    request: Request,
+    style: Annotated[citation.Style, Query(alias="format")] = "text",
+) -> Response:
+    """A citation with permalink, digest, checkpoint and access date."""
+    site, root_at = site_of(request), reading.service.node.replica.root_at
+    return await reading.respond(
+        lambda snapshot: PlainTextResponse(citation.cite(snapshot, ref, style, site, root_at(snapshot.size)))
+    )
+
+
+@router.get("/v1/runs/{ref:path}", response_model=Run)
+async def get_run(ref: Ref, reading: Read) -> Response:
+    """One run, with its manifests and all that has been said about it."""
+    return await reading.json(run.get_run, ref, reading.service.node.holds_artifact)
+
+
+@router.get("/v1/compare", response_model=Comparison)
+async def compare_runs(
+    reading: Read, refs: Annotated[list[str], Query(alias="run", description="Give it 2 to 8 times.")]
+) -> Response:
+    """Runs side by side: the ratio to first place, or the fields that make them incomparable."""
+    return await reading.json(compare.compare, refs)
+
+
+@router.get("/v1/rerun-queue", response_model=Page[QueueItem])
+async def get_rerun_queue(reading: Read, paging: Paged, hardware: Hardware = None) -> Response:
+    """Where a runner's GPU time is best spent, most pressing first."""
+    return await reading.json(queue.rerun_queue, hardware, paging)

@@ -1,0 +1,90 @@
+"""Submitting events, and asking what one would change."""
+
+import io
+from codecs import BOM_UTF8
+from itertools import islice
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+
+from api.http.reading import Read, service_of
+from ledger import limits
+from ledger.answers.log import BatchItem, BatchResult, EventResult
+from ledger.answers.runs import Preview
+from ledger.encoding import strict_json
+from ledger.errors import Code, Rejection
+from ledger.events.types import KeyId
+from ledger.manifests.fields import Strict, Text200
+from ledger.manifests.schema import conform
+from projections.queries.preview import preview
+
+router = APIRouter(tags=["Writing"])
+
+
+class Proposal(Strict):
+    """An event that is not signed, and so cannot be submitted by whoever sees it."""
+
+    signer: KeyId
+    type: Text200
+    data: Any
+
+
+def _body(media_type: str, schema: dict[str, Any]) -> dict[str, Any]:
+    return {"requestBody": {"required": True, "content": {media_type: {"schema": schema}}}}
+
+
+@router.post(
+    "/v1/events",
+    status_code=201,
+    response_model=EventResult,
+    responses={200: {"model": EventResult, "description": "`duplicate` or `unchanged`"}},
+    openapi_extra=_body("application/json", {"$ref": "#/components/schemas/Envelope"}),
+)
+async def submit_event(request: Request) -> Response:
+    """Submit one signed envelope. `accepted` means durable. Sending it again is always safe."""
+    node = service_of(request).node
+    async with request.app.state.bodies.read(request, limits.ENVELOPE_BYTES) as body:
+        [verdict] = await node.submit([body.removeprefix(BOM_UTF8)])
+    if verdict.code:
+        raise Rejection(verdict.code, verdict.message or "")
+    receipt = None if verdict.index is None else node.replica.receipt(verdict.index).text
+    result = EventResult(
+        status=verdict.status, id=verdict.id, index=verdict.index, new_runs=verdict.new_runs, receipt=receipt
+    )
+    return Response(
+        result.model_dump_json(), 201 if verdict.status == "accepted" else 200, None, "application/json"
+    )
+
+
+@router.post(
+    "/v1/events/batch",
+    response_model=BatchResult,
+    openapi_extra=_body("application/jsonl", {"type": "string", "description": "One envelope a line."}),
+)
+async def submit_batch(request: Request) -> Response:
+    """Submit envelopes as JSON Lines. They are admitted in order, and a rejected one does not stop the rest."""
+    node = service_of(request).node
+    async with request.app.state.bodies.read(request, limits.BATCH_BYTES) as body:
+        lines = map(bytes.strip, io.BytesIO(body.removeprefix(BOM_UTF8)))
+        envelopes = list(islice(filter(None, lines), limits.BATCH_EVENTS + 1))
+        if len(envelopes) > limits.BATCH_EVENTS:
+            raise Rejection(Code.TOO_LARGE, f"body: a batch holds at most {limits.BATCH_EVENTS:,} events")
+        verdicts = await node.submit(envelopes)
+    assert node.checkpoint  # a node without one refuses to submit
+    results = [BatchItem.model_validate(verdict, from_attributes=True) for verdict in verdicts]
+    answer = BatchResult(results=results, checkpoint=node.checkpoint.note.decode())
+    return Response(answer.model_dump_json(), media_type="application/json")
+
+
+@router.post(
+    "/v1/preview",
+    response_model=Preview,
+    openapi_extra=_body("application/json", {"$ref": "#/components/schemas/Proposal"}),
+)
+async def preview_event(request: Request, reading: Read) -> Response:
+    """What a correction, a revocation or a change of policy would do, or why it would be refused."""
+    async with request.app.state.bodies.read(request, limits.PAYLOAD_BYTES) as body:
+        proposal: Proposal = conform(Proposal, strict_json.parse(body, "body"), "", Code.MALFORMED)
+    if reading.at is not None:
+        raise Rejection(Code.MALFORMED, "at: a preview is always of the ledger as it stands")
+    return await reading.json(preview, proposal["signer"], proposal["type"], proposal["data"])

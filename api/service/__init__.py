@@ -1,0 +1,1 @@
+"""Wires a node, its views and the HTTP server into one process."""

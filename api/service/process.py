@@ -1,0 +1,124 @@
+"""The life of a serving process: start, serve, drain, stop."""
+
+import asyncio
+import gc
+import logging
+import signal
+import socket
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from typing import Any
+
+import uvicorn
+import uvloop
+
+from api.service.logs import configure_logging
+from api.service.service import Service
+from api.service.settings import Settings
+from ledger.errors import LedgerError
+from ledger.node.config import NodeConfig
+from ledger.node.node import Node
+from ledger.node.tasks import cancel
+from projections.live.keeper import ViewKeeper
+
+log = logging.getLogger(__name__)
+
+_DRAIN_SECONDS = 20
+_CONNECTIONS = 2048
+
+OnListening = Callable[[Service, str], Awaitable[None]]
+
+
+def serve(config: NodeConfig, host: str, port: int, settings: Settings, on_listening: OnListening) -> None:
+    """Until SIGINT or SIGTERM, or until `service.closing` is set. `on_listening` is told the URL."""
+    configure_logging(settings)
+    sys.setswitchinterval(
+        0.0005
+    )  # a reader's thread gives up the interpreter at every row, and wants it back soon
+    with _listen(host, port) as listener:
+        uvloop.run(_serve(config, listener, settings, on_listening))
+
+
+async def _serve(
+    config: NodeConfig, listener: socket.socket, settings: Settings, on_listening: OnListening
+) -> None:
+    async with _running(config, settings) as (service, projecting):
+        from api.http.app import create_app  # slow to import, so the projector's process starts meanwhile
+
+        server = _Server(
+            uvicorn.Config(
+                create_app(service),
+                lifespan="off",
+                ws="none",
+                log_config=None,
+                access_log=False,
+                server_header=False,
+                forwarded_allow_ips=settings.trusted_proxies,
+                limit_concurrency=_CONNECTIONS,
+                timeout_keep_alive=30,
+                timeout_graceful_shutdown=_DRAIN_SECONDS,
+            )
+        )
+        gc.freeze()
+        gc.set_threshold(20_000, 20, 100)
+        serving = asyncio.create_task(server.serve([listener]))
+        greeting = asyncio.ensure_future(on_listening(service, _url_of(listener)))
+        closing = asyncio.create_task(service.closing.wait())
+        ends: set[asyncio.Future[Any]] = {serving, projecting, service.node.failure, closing}
+        try:
+            await asyncio.wait({greeting, *ends}, return_when=asyncio.FIRST_COMPLETED)
+            if greeting.done():
+                greeting.result()
+                await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            log.info("draining")
+            service.closing.set()
+            server.should_exit = True
+            greeting.cancel()
+            await serving
+        if projecting.done():
+            projecting.result()
+        if service.node.failure.done():
+            raise service.node.failure.result()
+
+
+@asynccontextmanager
+async def _running(
+    config: NodeConfig, settings: Settings
+) -> AsyncIterator[tuple[Service, asyncio.Task[None]]]:
+    node = Node(config)
+    keeper = ViewKeeper(node)
+    service = Service(node, keeper, settings)
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(stop, service.closing.set)
+    async with AsyncExitStack() as exits:
+        exits.push_async_callback(keeper.close)
+        await exits.enter_async_context(node)
+        exits.push_async_callback(keeper.close)  # the views are let go before the folder's lock is
+        exits.callback(service.close)
+        projecting = asyncio.create_task(keeper.run())
+        exits.push_async_callback(cancel, projecting)
+        yield service, projecting
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Uvicorn would raise the signal again once it has stopped, before the node has."""
+        yield
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=_CONNECTIONS)
+    except OSError as error:
+        raise LedgerError(
+            f"cannot listen on {host}, port {port}: {error.strerror}; see --host and --port"
+        ) from None
+
+
+def _url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

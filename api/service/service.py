@@ -1,0 +1,80 @@
+"""What the routes and pages have at hand."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from prometheus_client import Gauge
+
+from api.service.settings import Settings
+from ledger.errors import NotFoundError, UnreachableError
+from ledger.node.node import Node
+from projections.live.keeper import ViewKeeper
+from projections.queries.snapshot import DamagedViewsError, Snapshot, Views, is_index
+
+Result = TypeVar("Result")
+
+WAIT_SECONDS = 5  # how long a read waits for the views
+
+
+class Service:
+    def __init__(self, node: Node, keeper: ViewKeeper, settings: Settings) -> None:
+        self.node, self.keeper, self.settings = node, keeper, settings
+        self.closing = asyncio.Event()
+        self._views = Views(node.folder.views)
+        self._readers = ThreadPoolExecutor(8, "reader")
+        lag = Gauge("kledger_view_lag", "Entries that the views have yet to take in", registry=node.registry)
+        lag.set_function(lambda: max(node.size - keeper.size, 0))
+
+    async def read(
+        self,
+        query: Callable[[Snapshot], Result],
+        *,
+        min_size: int = 0,
+        at: str | None = None,
+        now: int | None = None,
+    ) -> Result:
+        """Run `query` in a thread, on one snapshot of the views.
+
+        What is not found while the views lag may only just have been accepted, so it is looked for again.
+        """
+        if at and is_index(at):
+            min_size = max(min_size, min(int(at), self.node.size))
+        if not await self.keeper.reach(min_size, WAIT_SECONDS):
+            raise UnreachableError(self._lag(min_size))
+        seen, accepted = self.keeper.size, self.node.size
+        try:
+            return await self._run(query, at, now)
+        except NotFoundError:
+            if seen >= accepted:
+                raise
+        if not await self.keeper.reach(accepted, WAIT_SECONDS):
+            raise UnreachableError(self._lag(accepted))
+        return await self._run(query, at, now)
+
+    def not_ready_reason(self) -> str | None:
+        if self.closing.is_set():
+            return "shutting down"
+        views_lag = self.keeper.trouble or not self.keeper.is_whole
+        return self.node.not_ready_reason() or (self._lag(self.node.size) if views_lag else None)
+
+    def close(self) -> None:
+        self._readers.shutdown(cancel_futures=True)
+        self._views.close()
+
+    async def _run(self, query: Callable[[Snapshot], Result], at: str | None, now: int | None) -> Result:
+        def on_a_snapshot() -> Result:
+            with self._views.read(at, now) as snapshot:
+                return query(snapshot)
+
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._readers, on_a_snapshot)
+        except DamagedViewsError:
+            self.keeper.rebuild()
+            raise
+
+    def _lag(self, wanted: int) -> str:
+        cause = self.keeper.trouble or (self.node.not_ready_reason() if not self.node.size else None)
+        reached = f"the views have reached {self.keeper.size} of {max(wanted, self.node.size)} entries"
+        return f"{reached}: {cause}" if cause else reached

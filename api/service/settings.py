@@ -1,0 +1,36 @@
+"""What the service reads from KLEDGER_* variables alone. Secrets have no flag, so no command line shows them."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from ledger.errors import LedgerError
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="KLEDGER_", env_ignore_empty=True)
+
+    read_token: SecretStr | None = None
+    read_token_file: Path | None = None
+    rate_limit: float = Field(1000, ge=0)  # requests a second for each client; 0 for no limit
+    public_url: str | None = Field(None, pattern=r"^https?://[^\s{}\\]+$")
+    trusted_proxies: str = "127.0.0.1"
+    log_format: Literal["json", "text"] | None = None  # by default text on a terminal, else JSON
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @classmethod
+    def load(cls) -> Self:
+        try:
+            settings = cls()
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise LedgerError(f"KLEDGER_{str(fault['loc'][0]).upper()}: {fault['msg']}") from None
+        if settings.read_token_file:
+            settings.read_token = SecretStr(
+                settings.read_token_file.read_text("utf-8-sig", "replace").strip()
+            )
+            if not settings.read_token.get_secret_value():
+                raise LedgerError(f"KLEDGER_READ_TOKEN_FILE: {settings.read_token_file} is empty")
+        return settings

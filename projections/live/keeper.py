@@ -1,0 +1,92 @@
+"""The service's side of the projector: it wakes the worker, and tells readers how far the views reach."""
+
+import asyncio
+import logging
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
+
+from ledger.errors import NotFoundError, UnreachableError
+from ledger.node.node import Node
+from ledger.workers import worker_pool
+from projections.live.worker import close_tail, step_tail
+
+log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 1
+
+
+class ViewKeeper:
+    """`is_whole` turns true once the views have caught up with the log that they found, and a rebuild clears it."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self.size = 0
+        self.is_whole = False
+        self.trouble: str | None = None
+        self._must_reset = False
+        self._wake, self._moved = asyncio.Event(), asyncio.Event()
+        self._worker = worker_pool(1)
+        self._worker.submit(int)  # starts the process now, while the node is starting too
+        node.on_growth(lambda size: self._wake.set())
+
+    async def run(self) -> None:
+        """For ever. Raises only what no retry can cure, such as an entry that needs an upgrade."""
+        target = news_from = self._node.size
+        while True:
+            self._wake.clear()
+            node, reset, self._must_reset = self._node, self._must_reset, False
+            announce_from = news_from if node.config.role != "reader" else None
+            try:
+                step = await asyncio.get_running_loop().run_in_executor(
+                    self._worker,
+                    step_tail,
+                    node.folder.path,
+                    announce_from,
+                    reset,
+                    not node.not_ready_reason(),
+                )
+            except (UnreachableError, NotFoundError, OSError, BrokenProcessPool) as error:
+                self._must_reset |= reset
+                await self._recover(error)
+                continue
+            if step.was_reset:
+                log.warning("rebuilding the views from the log")
+                self.is_whole = False
+            if step.was_reset or not target:
+                target = node.size
+            self.size, self.trouble = step.size, None
+            self.is_whole = not self._must_reset and (self.is_whole or 0 < target <= step.size)
+            moved, self._moved = self._moved, asyncio.Event()
+            moved.set()
+            for message in step.notices:
+                await node.publish_notice(message)
+            if self.size >= node.size:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._wake.wait(), _RETRY_SECONDS)
+
+    async def reach(self, size: int, seconds: float) -> bool:
+        """Wait until the views are whole and hold `size` entries. False if that takes longer than `seconds`."""
+        if not (self.is_whole and self.size >= size):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    while not (self.is_whole and self.size >= size):
+                        await self._moved.wait()
+        return self.is_whole and self.size >= size
+
+    def rebuild(self) -> None:
+        if self.is_whole:
+            self.is_whole, self._must_reset = False, True
+            self._wake.set()
+
+    async def close(self) -> None:
+        with suppress(RuntimeError):  # the worker has died, or this is the second call
+            await asyncio.get_running_loop().run_in_executor(self._worker, close_tail)
+        await asyncio.to_thread(self._worker.shutdown)
+
+    async def _recover(self, error: Exception) -> None:
+        if self.trouble != str(error):
+            log.warning("the views are held up", extra={"cause": str(error)})
+        self.trouble = str(error)
+        if isinstance(error, BrokenProcessPool):
+            self._worker = worker_pool(1)
+        await asyncio.sleep(_RETRY_SECONDS)

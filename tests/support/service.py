@@ -1,0 +1,116 @@
+"""A real `kledger serve` process, on a free loopback port."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+
+from ledger.events.envelope import sign_event
+from ledger.signing.keys import SigningKey
+from tests.support.nats import wait_until
+
+COMMAND = [sys.executable, "-m", "api.cli"]
+
+
+def clean_environment(**variables):
+    kept = {k: v for k, v in os.environ.items() if not k.startswith("KLEDGER_") or k == "KLEDGER_NATS_SERVER"}
+    return kept | {name: str(value) for name, value in variables.items()}
+
+
+class Service:
+    """Use it as a context manager. It keeps its folder and its port across restarts."""
+
+    def __init__(self, data, *arguments, env=None):
+        self.data = Path(data)
+        self.log = self.data.with_name(self.data.name + ".log")
+        self.arguments = [str(argument) for argument in arguments]
+        self.environment = clean_environment(**env or {})
+        self.port, self.process, self.http = 0, None, None
+
+    def start(self, wait=True):
+        """Without `wait`, returns as soon as it listens, ready or not."""
+        self.data.parent.mkdir(parents=True, exist_ok=True)
+        command = [*COMMAND, "serve", "--data", str(self.data), "--port", str(self.port), *self.arguments]
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(command, env=self.environment, stdout=subprocess.PIPE, stderr=log)
+        with self.process.stdout as announcement:
+            line = announcement.readline().decode()
+        assert " at http" in line, f"exit {self.process.wait()}: {self.log.read_text()}"
+        self.url = line.split()[-1]
+        self.port = int(self.url.rpartition(":")[2])
+        self.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
+        if wait:
+            wait_until(lambda: self.http.get("/readyz").is_success, self.log.read_text, seconds=120)
+        return self
+
+    def stop(self, how=signal.SIGTERM):
+        """Returns the exit status."""
+        process, self.process = self.process, None
+        if process is None:
+            return None
+        if self.http:
+            self.http.close()
+        process.send_signal(how)
+        return process.wait()
+
+    def kill(self):
+        self.stop(signal.SIGKILL)
+
+    def __enter__(self):
+        try:
+            return self.start()
+        except BaseException:
+            self.kill()
+            raise
+
+    def __exit__(self, *_):
+        self.stop()
+
+    @property
+    def vkey(self):
+        return (self.data / "log.vkey").read_text().strip()
+
+    @property
+    def origin(self):
+        return self.vkey.partition("+")[0]
+
+    @property
+    def admin(self):
+        return SigningKey.load(self.data / "admin.key")
+
+    @property
+    def env(self):
+        """What makes a command act on this ledger as its owner."""
+        return {
+            "KLEDGER_URL": self.url,
+            "KLEDGER_KEY": str(self.data / "admin.key"),
+            "KLEDGER_VKEY": self.vkey,
+        }
+
+    def sign(self, type_, data, key=None):
+        return sign_event(key or self.admin, self.origin, type_, data).spell()
+
+    def post(self, type_, data, key=None):
+        return self.http.post("/v1/events", content=self.sign(type_, data, key))
+
+    def send(self, type_, data, key=None):
+        """An event that must be accepted. Returns its result once the views show it."""
+        response = self.post(type_, data, key)
+        assert response.status_code == 201, response.text
+        self.get("/v1/ledger", minSize=response.json()["index"] + 1)
+        return response.json()
+
+    def get(self, path, **parameters):
+        response = self.http.get(path, params=parameters)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def register(self, operator, *roles, sources=("*",)):
+        key = SigningKey.generate()
+        name = f"{operator} {roles[0]}"
+        data = {"key": key.id, "name": name, "operator": operator, "roles": roles, "sources": sources}
+        self.send("key.registered", data)
+        return key
