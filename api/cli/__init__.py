@@ -11,7 +11,25 @@ import typer
 
 from ledger.errors import LedgerError, UnreachableError
 
-_MODULES = ("demo", "serve", "imports", "manifests")
+_MODULES = (
+    "demo",
+    "serve",
+    "restore",
+    "imports",
+    "manifests",
+    "audit",
+    "receipts",
+    "watch",
+    "reruns",
+    "community",
+    "corrections",
+    "submit",
+    "runs",
+    "groups",
+    "events",
+    "keys",
+    "policy",
+)
 
 
 def build() -> typer.Typer:

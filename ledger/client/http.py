@@ -19,7 +19,7 @@ Query = Mapping[str, object]
 
 _CONNECT_SECONDS = 5.0
 _ANSWER_SECONDS = 60.0
-_TRY_AGAIN = (408, 429, 502, 503, 504)
+TRY_AGAIN = (408, 429, 502, 503, 504)
 
 
 class UnauthorizedError(LedgerError):
@@ -76,7 +76,7 @@ class Http:
                 if not response.is_success:
                     await response.aread()
             except httpx.RequestError as error:
-                failure = UnreachableError(f"cannot reach the ledger at {self.display}: {_cause(error)}")
+                failure = UnreachableError(f"cannot reach the ledger at {self.display}: {cause_of(error)}")
                 if not self._has_answered and isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
                     raise failure from None  # a wrong address, far more often than a restart
                 self._has_answered = True
@@ -86,9 +86,9 @@ class Http:
             if response.is_success:
                 self.size = max(self.size, ledger_size(response) or 0)
                 return response
-            if response.status_code not in _TRY_AGAIN:
+            if response.status_code not in TRY_AGAIN:
                 raise self._failure(response)
-            await patience.pause(self._failure(response), _retry_after(response))
+            await patience.pause(self._failure(response), retry_after(response))
 
     def parse(self, model: type[Model], content: bytes | str) -> Model:
         try:
@@ -138,7 +138,7 @@ def _parameters(query: Query) -> tuple[tuple[str, str], ...]:
     return tuple(pairs)
 
 
-def _retry_after(response: httpx.Response) -> float:
+def retry_after(response: httpx.Response) -> float:
     given = response.headers.get("Retry-After", "")
     with suppress(ValueError):
         return max(0, int(given))
@@ -147,7 +147,7 @@ def _retry_after(response: httpx.Response) -> float:
     return 0
 
 
-def _cause(error: httpx.RequestError) -> str:
+def cause_of(error: httpx.RequestError) -> str:
     if isinstance(error, httpx.TimeoutException):
         return "it did not answer in time"
     cause: BaseException | None = error
@@ -156,3 +156,6 @@ def _cause(error: httpx.RequestError) -> str:
             return "connection refused; is it running?"
         cause = cause.__cause__ or cause.__context__
     return str(error) or "the connection broke"
+
+
+_TRY_AGAIN, _cause, _retry_after = TRY_AGAIN, cause_of, retry_after

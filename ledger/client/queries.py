@@ -208,5 +208,5 @@ def _segment(ref: str | int) -> str:
 
 
 def _expect(asked: str, found: str) -> None:
-    if found != asked:
+    if not found.removeprefix("sha256:").startswith(asked.lower().removeprefix("sha256:")):
         raise VerificationError(f"the ledger answered for {asked} with content whose digest is {found}")

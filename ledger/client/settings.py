@@ -1,5 +1,6 @@
 """What a client is told, or else finds in the environment."""
 
+import json
 import os
 from pathlib import Path
 
@@ -47,4 +48,4 @@ def read_token(given: str | None) -> str | None:
 
 def _read_line(path: str | os.PathLike[str]) -> str:
     raw = Path(path).read_bytes()
-    return raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace").strip()
+    return raw.decode(json.detect_encoding(raw), "replace").strip()

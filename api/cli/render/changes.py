@@ -1,0 +1,56 @@
+"""What an event changed, or would."""
+
+from collections.abc import Sequence
+
+from api.cli.output import say, say_table
+from api.cli.render.text import counted, day, plain
+from ledger.answers.log import EventItem
+from ledger.answers.runs import Change, Preview, StandingOrder
+from ledger.answers.wording import brief
+
+_GAINED_AND_LOST = {
+    "contested": ("contested", "no longer contested"),
+    "ranked": ("ranked", "out of the ranks"),
+    "firstPlace": ("takes first place", "loses first place"),
+}
+
+
+def change_in_words(change: Change) -> str:
+    if change.field in _GAINED_AND_LOST:
+        if change.before is None and not change.after:
+            return f"not {'first' if change.field == 'firstPlace' else change.field}"
+        return _GAINED_AND_LOST[change.field][not change.after]
+    spell = brief if change.field == "group" else str
+    values = (spell(str(value)) for value in (change.before, change.after) if value is not None)
+    return f"{change.field} {' → '.join(values)}"
+
+
+def print_preview(preview: Preview) -> None:
+    if preview.status == "unchanged":
+        say("Dry run: the ledger says this already, so nothing would change.")
+        return
+    effect = (
+        f"{counted(preview.runs, 'run')} in {counted(preview.groups, 'group')}" if preview.runs else "no run"
+    )
+    say(f"Dry run: it would be accepted, and would change {effect}. Nothing was written.")
+    if preview.items:
+        say("")
+        rows = [
+            (brief(item.run), ", ".join(map(change_in_words, item.changes)), item.title)
+            for item in preview.items
+        ]
+        say_table(["RUN", "CHANGE", "TITLE"], rows)
+    if preview.runs > len(preview.items):
+        say(f"… and {preview.runs - len(preview.items):,} more")
+    print_standing_orders(preview.still_in_force)
+
+
+def print_standing_orders(orders: Sequence[StandingOrder | EventItem]) -> None:
+    if orders:
+        say(
+            "",
+            "Distrust does not undo these events of that key. Check each, and undo those that are wrong:",
+            "",
+        )
+        rows = [(order.index, day(order.at), order.type, plain(order.data)) for order in orders]
+        say_table(["EVENT", "DATE", "TYPE", "DATA"], rows, right=["EVENT"])

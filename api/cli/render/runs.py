@@ -1,0 +1,149 @@
+"""Runs: one in full, and many in a table."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from api.cli.output import say, say_table
+from api.cli.render.statements import print_statements
+from api.cli.render.text import counted, day, in_words, joined, moment, plain, say_fields, times
+from ledger.answers.runs import QueueItem, Run, RunItem
+from ledger.answers.wording import brief, measurement, place, quantity
+
+_ARTIFACT_ROLES = {"rawSamples": "raw samples", "resultFile": "result file"}
+
+
+def title_of(run: RunItem) -> str:
+    return run.title or "(withdrawn)"
+
+
+def evidence_of(run: RunItem) -> str:
+    return ", ".join([run.evidence, *(flag for flag in ("contested", "stale") if getattr(run, flag))])
+
+
+def standing_of(run: RunItem) -> str:
+    """Its place, or else the reasons why it has none."""
+    reasons = (in_words(reason.removeprefix("STATUS_")) for reason in run.ineligible)
+    return ", ".join(reasons) or place(run)
+
+
+def interval_of(run: RunItem) -> str | None:
+    primary = run.primary
+    if primary is None or primary.low is None or primary.high is None:
+        return None
+    return f"{quantity(primary.low, primary.unit, 4)} to {quantity(primary.high, primary.unit, 4)}"
+
+
+def print_runs(runs: Sequence[RunItem]) -> None:
+    rows = [
+        (
+            brief(r.digest),
+            measurement(r.primary),
+            standing_of(r),
+            evidence_of(r),
+            r.hardware,
+            day(r.observed_at),
+            title_of(r),
+        )
+        for r in runs
+    ]
+    say_table(["RUN", "RESULT", "RANK", "EVIDENCE", "HARDWARE", "OBSERVED", "TITLE"], rows, right=["RESULT"])
+
+
+def print_queue(runs: Sequence[QueueItem]) -> None:
+    warnings = list(dict.fromkeys(warning for run in runs for warning in run.warnings))
+    rows = []
+    for run in runs:
+        marks = "".join(f" [{warnings.index(warning) + 1}]" for warning in run.warnings)
+        why = ", ".join(map(in_words, run.reasons)) + marks
+        lead = run.lead and times(run.lead)
+        rows.append(
+            (
+                brief(run.digest),
+                measurement(run.primary),
+                standing_of(run),
+                lead,
+                why,
+                run.hardware,
+                title_of(run),
+            )
+        )
+    say_table(["RUN", "RESULT", "RANK", "LEAD", "WHY", "HARDWARE", "TITLE"], rows, right=["RESULT", "LEAD"])
+    if warnings:
+        say("", *(f"[{number}] {warning}" for number, warning in enumerate(warnings, 1)))
+
+
+def print_run(run: Run) -> None:
+    say(title_of(run), run.digest, "")
+    say_fields([*_verdict(run), *_setting(run), *_provenance(run)])
+    print_statements(run)
+    if run.next_level:
+        say("", f"To become {run.next_level.level}")
+        say(
+            *(f"  - {need}" for need in run.next_level.missing),
+            *(f"  ! {w}" for w in run.next_level.warnings),
+        )
+
+
+def _verdict(run: Run) -> Iterator[tuple[str, object]]:
+    if primary := run.primary:
+        interval = interval_of(run)
+        yield "Result", joined(
+            measurement(primary),
+            in_words(f"{primary.statistic} {primary.metric}"),
+            primary.samples and counted(primary.samples, "sample"),
+            interval and f"95% interval {interval}",
+        )  # fmt: skip
+    checked = run.manifests.run["spec"].get("correctness", {}).get("comparator") != "not_asserted"
+    yield "Status", joined(in_words(run.status), not checked and "correctness was not checked")
+    behind = run.rank != 1 and run.first_place and f"first is {brief(run.first_place)}"
+    yield "Rank", joined(place(run), run.ineligible and standing_of(run), f"group {brief(run.group)}", behind)
+    yield "Evidence", evidence_of(run)
+
+
+def _setting(run: Run) -> Iterator[tuple[str, object]]:
+    manifests, spec = run.manifests, run.manifests.run["spec"]
+    environment = manifests.environment["spec"]
+    hardware = environment["hardware"]
+    yield "Workload", _named(manifests.workload, run.workload)
+    if manifests.workload:
+        axes = manifests.workload["spec"].get("axes") or manifests.workload.get("metadata", {}).get(
+            "axes", {}
+        )
+        yield "", " ".join(f"{name}={plain(value)}" for name, value in axes.items())
+    yield "Implementation", _named(manifests.implementation, run.implementation)
+    yield "Protocol", _named(manifests.protocol, spec["protocolDigest"])
+    stated = (hardware.get(field) for field in ("product", "formFactor", "architecture"))
+    count = hardware.get("count") and counted(hardware["count"], "device")
+    yield "Hardware", joined(*dict.fromkeys(stated), count, run.host and f"host {run.host}")
+    yield "Software", joined(*_software(environment["software"]))
+
+
+def _provenance(run: Run) -> Iterator[tuple[str, object]]:
+    yield "Source", joined(run.source, run.external_id)
+    yield "Aliases", ", ".join(run.aliases)
+    yield "Observed", f"{moment(run.observed_at).removesuffix('Z')} UTC"
+    signer = f"by {run.signer_name or brief(run.signer)} ({run.operator})"
+    yield "Published", joined(f"{moment(run.published_at)} UTC", signer, f"event {run.index}")
+    for number, artifact in enumerate(run.artifacts):
+        role = _ARTIFACT_ROLES.get(artifact.role, artifact.role)
+        yield (
+            "" if number else "Artifacts",
+            joined(artifact.digest, role, "held" if artifact.held else "not held"),
+        )
+
+
+def _named(manifest: dict[str, Any] | None, digest: str) -> str:
+    if manifest is None:
+        return joined(brief(digest), "not on the ledger")
+    metadata = manifest.get("metadata", {})
+    return joined(brief(digest), metadata.get("title") or metadata.get("name"))
+
+
+def _software(software: dict[str, Any]) -> Iterator[str]:
+    for name, value in software.items():
+        if name == "framework":
+            yield f"{value['name']} {value['version']}"
+        elif name == "libraries":
+            yield from (f"{library} {version}" for library, version in value.items())
+        else:
+            yield f"{name} {value}"

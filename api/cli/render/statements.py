@@ -1,0 +1,108 @@
+"""What was said of a run: reruns, attestations, disputes and corrections."""
+
+from collections.abc import Iterator
+
+from api.cli.output import say
+from api.cli.render.text import day, difference, in_words, joined, say_fields, signer_of, times
+from ledger.answers.base import Signed
+from ledger.answers.runs import Attestation, Correction, Dispute, Rerun, Run, Statement
+from ledger.answers.wording import brief, measurement, quantity
+
+_NOT_COUNTED = {
+    "WITHDRAWN": "it was withdrawn",
+    "DISTRUSTED": "its key is distrusted",
+    "NOT_A_RUNNER": "its key was not a runner",
+    "SAME_OPERATOR": "it is not independent of the run's publisher",
+    "DISPLACED": "a later rerun by the same operator replaces it",
+}
+
+
+def print_statements(run: Run) -> None:
+    sections = {
+        "Corrections": [_correction(correction) for correction in run.corrections],
+        "Reruns": [_rerun(run, rerun) for rerun in run.reruns],
+        "Attestations": [_attestation(attestation) for attestation in run.attestations],
+        "Disputes": [_dispute(dispute) for dispute in run.disputes],
+    }
+    for heading, statements in sections.items():
+        if statements:
+            say("", heading)
+        for first, *rest in statements:
+            say(f"  {first}", *(f"    {line}" for text in rest if text for line in text.splitlines()))
+
+
+def print_rerun(before: Run, after: Run, rerun: Rerun) -> None:
+    """What one rerun came to, and what it did to the run."""
+    bands = after.tolerance and (
+        f"up to {after.tolerance.confirms:g}× confirms, over {after.tolerance.contradicts:g}× contradicts"
+    )
+    level = after.evidence if after.evidence == before.evidence else f"{before.evidence} → {after.evidence}"
+    say_fields(
+        [
+            ("Outcome", rerun.outcome),
+            ("Ratio", rerun.ratio and joined(times(rerun.ratio), bands)),
+            ("Claim", _claimed(after)),
+            ("Rerun", _found(rerun)),
+            ("Counts", "yes" if rerun.counts else f"no: {_why_not(rerun)}"),
+            (
+                "Evidence",
+                joined(level, after.contested and "contested", "REFUTED" in after.ineligible and "refuted"),
+            ),
+            *(("" if n else "Differences", difference(found)) for n, found in enumerate(rerun.differences)),
+        ]
+    )
+    if after.next_level and rerun.outcome != "confirms" and after.next_level.warnings:
+        say("", *after.next_level.warnings)
+
+
+def _claimed(run: Run) -> str:
+    return f"{measurement(run.primary)} on {run.host or 'an unnamed host'}"
+
+
+def _found(rerun: Rerun) -> str:
+    return f"{measurement(rerun.primary) if rerun.status == 'passed' else in_words(rerun.status)} on {rerun.host}"
+
+
+def _why_not(rerun: Rerun) -> str:
+    return _NOT_COUNTED[rerun.not_counted] if rerun.not_counted else "it is inconclusive"
+
+
+def _rerun(run: Run, rerun: Rerun) -> Iterator[str | None]:
+    """An outcome never stands without its ratio and both hosts."""
+    yield joined(
+        rerun.outcome,
+        rerun.ratio and f"ratio {times(rerun.ratio)}",
+        f"{_found(rerun)}, against {_claimed(run)}",
+    )
+    yield joined("counts" if rerun.counts else f"does not count: {_why_not(rerun)}", _byline(rerun))
+    yield from map(difference, rerun.differences)
+
+
+def _attestation(attestation: Attestation) -> Iterator[str | None]:
+    observed = attestation.observed_ns and quantity(attestation.observed_ns, "ns")
+    yield joined(in_words(attestation.kind), observed, _byline(attestation), _void(attestation))
+    yield from (attestation.note, attestation.environment, attestation.evidence_url)
+
+
+def _dispute(dispute: Dispute) -> Iterator[str | None]:
+    resolution = dispute.resolution
+    yield joined(in_words(dispute.reason), _byline(dispute), _void(dispute) or (not resolution and "open"))
+    yield from (dispute.detail, dispute.evidence_url)
+    if resolution:
+        yield joined(resolution.outcome, _byline(resolution))
+        yield resolution.note
+
+
+def _correction(correction: Correction) -> Iterator[str | None]:
+    yield joined(
+        correction.state + (f" by {brief(correction.by)}" if correction.by else ""), _byline(correction)
+    )
+    yield correction.reason
+
+
+def _byline(signed: Signed) -> str:
+    return joined(signer_of(signed), day(signed.at), f"event {signed.index}")
+
+
+def _void(statement: Statement) -> str | None:
+    return "distrusted" if statement.distrusted else "withdrawn" if statement.withdrawn else None

@@ -1,0 +1,156 @@
+"""What the commands that sign one event share: their options, their references, and their report."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any, Self
+
+import typer
+
+from api.cli.connection import Origin, SignTo, connect, destination, required_key
+from api.cli.option_sets import takes
+from api.cli.options import DEFAULT_URL, Json, KeyFile, Url, Vkey
+from api.cli.output import say, say_json, warn
+from ledger.errors import Code, LedgerError, NotFoundError, Rejection, UnreachableError
+
+if TYPE_CHECKING:
+    from ledger.answers.runs import Run
+    from ledger.client import Client, Draft, Submission
+
+RunRef = Annotated[
+    str, typer.Argument(metavar="RUN", help="A digest, 8 or more of its hex digits, or an alias.")
+]
+Reason = Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why. It stays in the log for good.")]
+
+
+@dataclass
+class Writer:
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change, and write nothing.")] = (
+        False
+    )
+    url: Url = DEFAULT_URL
+    key: KeyFile = None
+    vkey: Vkey = None
+    sign_to: SignTo = None
+    origin: Origin = None
+    as_json: Json = False
+
+    def __enter__(self) -> Self:
+        if self.dry_run and self.sign_to:
+            raise typer.BadParameter(
+                "--dry-run asks the ledger, which --sign-to never does; give one of them"
+            )
+        self._opened = ExitStack()
+        return self
+
+    def __exit__(self, kind: Any, error: BaseException | None, trace: Any) -> None:
+        self._opened.__exit__(kind, error, trace)
+        if self.as_json and isinstance(error, Rejection):
+            say_json({"status": "rejected", "code": error.code, "message": error.message})
+
+    @cached_property
+    def client(self) -> "Client":
+        return self._opened.enter_context(connect(self.url, required_key(self.key), self.vkey))
+
+    @property
+    def signer(self) -> str:
+        from ledger.client import SigningKey
+
+        return SigningKey.load(required_key(self.key)).id
+
+    @cached_property
+    def can_read(self) -> bool:
+        """Not with --sign-to, over NATS, or without the read token."""
+        if self.sign_to:
+            return False
+        client = self.client
+        try:
+            client.info()
+        except UnreachableError:
+            raise
+        except LedgerError:
+            return False
+        return True
+
+    def run(self, ref: str) -> "Run":
+        with _as_reference():
+            return self.client.run(ref)
+
+    def run_digest(self, ref: str) -> str:
+        return self._resolve(ref, "run", lambda: self.client.run(ref).digest)
+
+    def event_id(self, ref: str) -> str:
+        return self._resolve(ref, "event", lambda: self.client.event(ref).id)
+
+    def manifest_digest(self, ref: str) -> str:
+        from ledger.manifests.identity import manifest_digest
+
+        return self._resolve(ref, "manifest", lambda: manifest_digest(self.client.manifest(ref)))
+
+    def write(self, draft: "Draft", done: str) -> None:
+        """Send `draft`, or preview it, and report. `done` says what it did, as in "Retracted 05930e7b5210"."""
+        from api.cli.render.changes import print_preview
+
+        if not self.dry_run:
+            self.report(self.send(draft), done)
+        elif self.as_json:
+            say_json(self.client.preview(draft))
+        else:
+            print_preview(self.client.preview(draft))
+
+    def send(self, draft: "Draft") -> "Submission":
+        if self.sign_to is None:
+            return self.client.send(draft)
+        with destination(self.url, self.key, self.vkey, self.sign_to, self.origin) as file:
+            return file.send(draft)
+
+    def report(self, submission: "Submission", done: str, **more: object) -> None:
+        from ledger.answers.wording import brief
+
+        if self.as_json:
+            receipt = submission.receipt and submission.receipt.text
+            say_json({**summary_of(submission), "receipt": receipt, **more})
+        elif submission.status == "signed":
+            say(f"Signed event {brief(submission.id)}. Send it with: kledger submit {self.sign_to}")
+        elif submission.status == "unchanged":
+            say("Nothing changed: the ledger says this already.")
+        else:
+            say(
+                f"{done}.",
+                f"Event {brief(submission.id)} is at index {submission.index}; its receipt is verified.",
+            )
+        if submission.unsent:
+            warn(f"Not uploaded: {', '.join(submission.unsent)}: {submission.message}")
+
+    def _resolve(self, ref: str, what: str, look_up: Callable[[], str]) -> str:
+        """A full digest is not looked up, so that writing needs neither a read token nor a network."""
+        if found := re.fullmatch(r"(?:sha256:)?([0-9a-f]{64})", ref.strip().lower()):
+            return f"sha256:{found[1]}"
+        if self.sign_to:
+            raise typer.BadParameter(f"--sign-to asks no ledger, so name the {what} in full: sha256:…")
+        with _as_reference():
+            return look_up()
+
+
+@contextmanager
+def _as_reference() -> Iterator[None]:
+    """What is not found gets the code that admission gives for a full digest."""
+    try:
+        yield
+    except NotFoundError as error:
+        raise Rejection(Code.UNKNOWN_REFERENCE, str(error).removeprefix("NOT_FOUND: ")) from None
+
+
+def summary_of(submission: "Submission") -> dict[str, object]:
+    return {"status": submission.status, "id": submission.id, "index": submission.index}
+
+
+def stated(**fields: object) -> dict[str, Any]:
+    """An event's data has no nulls."""
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+writes = takes("writer", Writer, without=("dry_run",))
+corrects = takes("writer", Writer)
