@@ -62,6 +62,14 @@ class LogReader:
         if until is not None:
             raise GapError(f"the stream's blocks end at index {edge.size}, short of {until} entries")
 
+    async def artifacts(self) -> list[str]:
+        """The digests under which the object store holds something."""
+        try:
+            names = {name async for _, name in ObjectStore(self._jetstream).names(0) if name}
+        except NoStreamError:
+            return []
+        return sorted(names)
+
     async def artifact(self, digest: str) -> bytes | None:
         """What the object store holds under a digest, unchecked."""
         return await ObjectStore(self._jetstream).get(digest)

@@ -1,6 +1,7 @@
 """Artifacts in a NATS object store, each under its digest. Any object-store client can read them."""
 
 import base64
+import re
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -12,6 +13,8 @@ from ledger import limits
 from ledger.jetstream.streams import JetStream, Message, NoStreamError
 
 _CHUNK_BYTES = 256 * limits.KIB
+_NAME = re.compile(r"sha256:[0-9a-f]{64}")
+_CHUNKS_ID = re.compile(r"[0-9A-Za-z]{1,64}")
 
 
 class _Object(NamedTuple):
@@ -90,8 +93,8 @@ def _parse(message: Message) -> _Object | None:
         match orjson.loads(message.data):
             case {"deleted": True}:
                 pass
-            case {"name": str(name), "nuid": str(chunks_id), "size": int(size)} if chunks_id.isalnum():
-                return _Object(name, chunks_id, size)
+            case {"name": str(name), "nuid": str(chunks_id), "size": int(size)} if _NAME.fullmatch(name):
+                return _Object(name, chunks_id, size) if _CHUNKS_ID.fullmatch(chunks_id) else None
     return None
 
 

@@ -22,7 +22,10 @@ REQUEST_SECONDS = 3.0
 
 _API = "$JS.API"
 _READ_AHEAD = 16
-_NO_MESSAGE, _NO_STREAM = 10037, 10059
+_NOBODY_LISTENS = 503
+_NO_MESSAGE = 10037
+_NOT_FOR_THIS_ACCOUNT = 10039
+_NO_STREAM = 10059
 _LOST_RACE = {10071, 10164}
 
 
@@ -60,7 +63,7 @@ class JetStream:
     def __init__(self, client: Client, subjects: Subjects) -> None:
         self.client = client
         self.subjects = subjects
-        self._read_api: str | None = None
+        self._is_imported = False
 
     async def info(self, stream: str) -> StreamInfo:
         answer = await self._read(f"STREAM.INFO.{stream}", None)
@@ -105,17 +108,24 @@ class JetStream:
         return Message(message["seq"], b64.decode_any(message.get("data", "")))
 
     async def _read(self, call: str, body: Mapping[str, Any] | None) -> dict[str, Any]:
-        """Ask through the subjects that another account imports, or where there are none, directly."""
+        """Ask JetStream itself or, in an account that has none, the subjects that the account imports."""
         data = orjson.dumps(body) if body else b""
-        if self._read_api is None:
+        if not self._is_imported:
             try:
-                answer = await self._request(f"{self.subjects.read_api}.{call}", data)
-            except _NobodyListensError:
-                self._read_api = _API
-            else:
-                self._read_api = self.subjects.read_api
-                return answer
-        return await self._request(f"{self._read_api}.{call}", data)
+                return await self._request(f"{_API}.{call}", data)
+            except RefusedError as error:
+                if error.code not in (_NOBODY_LISTENS, _NOT_FOR_THIS_ACCOUNT):
+                    raise
+        try:
+            answer = await self._request(f"{self.subjects.read_api}.{call}", data)
+        except RefusedError as error:
+            if error.code == _NOBODY_LISTENS:
+                raise UnreachableError(
+                    f"JetStream is off or starting, or this account may not read the ledger {self.subjects.name}"
+                ) from None
+            raise
+        self._is_imported = True
+        return answer
 
     async def _request(
         self, subject: str, data: bytes, headers: Mapping[str, str] | None = None
@@ -126,7 +136,7 @@ class JetStream:
             )
             answer: dict[str, Any] = orjson.loads(reply.data)
         except NoRespondersError:
-            raise _NobodyListensError(f"JetStream is not serving {subject}") from None
+            raise RefusedError(f"JetStream is not serving {subject}", _NOBODY_LISTENS) from None
         except TimeoutError:
             raise UnreachableError(f"NATS gave no answer on {subject}") from None
         except asyncio.CancelledError:
@@ -142,7 +152,3 @@ class JetStream:
             )
             raise kind(f"JetStream refused {subject}: {problem.get('description')}", code)
         return answer
-
-
-class _NobodyListensError(UnreachableError):
-    pass

@@ -46,7 +46,7 @@ def identify(folder: DataFolder, config: NodeConfig) -> Identity:
     """Which ledger a locked folder serves. An empty one joins the ledger that it is told of, or founds one."""
     if config.nats is None and config.role != Role.ALL:
         raise LedgerError(f"the role {config.role} needs --nats: the NATS that the ledger's nodes share")
-    subjects = _subjects(folder, config)
+    subjects = subjects_of(folder, config)
     if not folder.verifier_key_file.exists():
         _begin(folder, config, subjects)
     folder.founding_mark.unlink(missing_ok=True)
@@ -79,7 +79,7 @@ def has_held_a_ledger(folder: DataFolder) -> bool:
     return not folder.founding_mark.exists() and any(path.exists() for path in traces)
 
 
-def _subjects(folder: DataFolder, config: NodeConfig) -> Subjects:
+def subjects_of(folder: DataFolder, config: NodeConfig) -> Subjects:
     given = config.name or (config.nats.ledger_name if config.nats else None)
     if not (folder.verifier_key_file.exists() and folder.name_file.exists()):
         return Subjects(given or DEFAULT_NAME)

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -142,6 +142,9 @@ class Node:
     def holds_artifact(self, digest: str) -> bool:
         """Whether the folder has it. What another node stores arrives within about a second."""
         return self._shelf.holds(digest)
+
+    def held_artifacts(self) -> Iterator[str]:
+        return self._shelf.digests()
 
     async def artifact_path(self, digest: str) -> Path | None:
         path = self._shelf.path(digest)

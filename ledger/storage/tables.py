@@ -15,6 +15,7 @@ from ledger.tlog.notes import VerifierKey
 from ledger.tlog.tree import HASH_BYTES, Frontier, last_leaf
 
 SCHEMA_VERSION = 1
+_TWICE = 0x10001  # the version is stored in both halves, so that damage cannot pass for a later format
 
 # A row holds entries [start, size). `hashes` has, for each in turn, the subtrees that it completes.
 # Rows only ever arrive in key order and there is no index, so a commit writes a few neighbouring pages.
@@ -23,7 +24,7 @@ BEGIN;
 CREATE TABLE blocks (size INTEGER PRIMARY KEY, start INTEGER NOT NULL, hashes BLOB NOT NULL,
                      message BLOB NOT NULL);
 CREATE TABLE marks (name TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
-PRAGMA user_version = {SCHEMA_VERSION};
+PRAGMA user_version = {SCHEMA_VERSION * _TWICE};
 COMMIT;
 """
 
@@ -86,7 +87,9 @@ class Tables:
             return None
 
     def has_schema(self) -> bool:
-        [version] = self.db.execute("PRAGMA user_version").fetchone()
+        version, damage = divmod(self.db.execute("PRAGMA user_version").fetchone()[0], _TWICE)
+        if damage:
+            raise VerificationError("its format version is garbled")
         if version > SCHEMA_VERSION:
             raise UpgradeRequiredError(f"replica format {version}")
         return bool(version)

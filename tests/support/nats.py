@@ -1,19 +1,36 @@
 """Real nats-servers on free loopback ports."""
 
 import json
+import os
+import secrets
 import signal
 import socket
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from ledger.jetstream.private_server import find_server
 
+_handed_out = set()
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+
+def free_port(count=1):
+    """The first of `count` free ports. They lie below the range that outgoing connections draw from,
+    so a server that restarts finds its port still free."""
+    while True:
+        first = 12_000 + secrets.randbelow(20_000)
+        ports = range(first, first + count)
+        if _handed_out.isdisjoint(ports) and all(map(_can_bind, ports)):
+            _handed_out.update(ports)
+            return first
+
+
+def _can_bind(port):
+    with socket.socket() as probe, suppress(OSError):
+        probe.bind(("127.0.0.1", port))
+        return True
+    return False
 
 
 def wait_until(condition, what, seconds=60):
@@ -42,14 +59,22 @@ class NatsServer:
             "listen": f"127.0.0.1:{self.port}",
             "jetstream": {"store_dir": str(self.store)},
         } | settings
+        self.environment = {}
         self.process = None
+
+    def config(self):
+        path = self.folder / "server.conf"
+        path.write_text(json.dumps(self.settings, indent=1))
+        return path
 
     def start(self):
         self.folder.mkdir(parents=True, exist_ok=True)
-        config, log = self.folder / "server.conf", self.folder / "server.log"
-        config.write_text(json.dumps(self.settings, indent=1))
+        log = self.folder / "server.log"
+        command = [find_server(), "-c", self.config()]
         with log.open("ab") as output:
-            self.process = subprocess.Popen([find_server(), "-c", config], stdout=output, stderr=output)
+            self.process = subprocess.Popen(
+                command, env=os.environ | self.environment, stdout=output, stderr=output
+            )
         wait_until(lambda: is_listening(self.port) or self.process.poll() is not None, "nats-server listens")
         assert self.process.poll() is None, log.read_text()
         return self

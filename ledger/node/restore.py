@@ -1,0 +1,122 @@
+"""Bringing a ledger back from an export, when neither a replica nor a stream is left."""
+
+import asyncio
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from ledger.admission.state import Admission
+from ledger.audit.artifacts import checked_artifact
+from ledger.audit.findings import AuditError, Finding
+from ledger.audit.history import leaves, require_earlier
+from ledger.audit.progress import Progress, unwatched
+from ledger.audit.sources.base import Source
+from ledger.disposable import remove_database
+from ledger.durable import sync_folder
+from ledger.errors import LedgerError, Rejection, UnreachableError
+from ledger.jetstream.subjects import Subjects
+from ledger.node.config import NodeConfig
+from ledger.node.founding import claim, load_signer
+from ledger.node.node import Node
+from ledger.node.session import RECOVERING
+from ledger.signing.keys import SigningKey
+from ledger.storage.artifacts import ArtifactShelf
+from ledger.storage.folder import DataFolder
+from ledger.storage.replica import Replica
+from ledger.tlog.blocks import BUNDLE_BYTES, Growth
+from ledger.tlog.checkpoints import Checkpoint
+from ledger.tlog.notes import LogSigner, VerifierKey
+
+PATIENCE_SECONDS = 20  # well past a cluster's election
+
+
+def fill_folder(
+    folder: DataFolder,
+    source: Source,
+    key: VerifierKey,
+    log_key: Path,
+    known: Sequence[Checkpoint],
+    subjects: Subjects,
+    progress: Progress = unwatched,
+) -> Checkpoint:
+    """Make a sequencer's data folder from a log that extends every `known` checkpoint.
+
+    The replica takes its name last, so a folder that is left half made serves nothing, and can be filled again.
+    """
+    signer = load_signer(log_key, key)
+    checkpoint = source.checkpoint()
+    require_earlier(source, checkpoint, known)
+    with folder.lock():
+        _require_unused(folder, key)
+        if folder.log_key.exists():
+            load_signer(folder.log_key, key)
+        else:
+            SigningKey.load(log_key).save(folder.log_key)
+        shelf = ArtifactShelf(folder.artifacts)
+        for digest in source.held_artifacts() or ():
+            if (content := checked_artifact(source, digest)) is not None:
+                shelf.write(digest, content)
+        draft = folder.replica.with_suffix(".draft")
+        for database in (draft, folder.admission, folder.views):
+            remove_database(database)
+        with (
+            closing(Replica(draft, key)) as replica,
+            closing(Admission(folder.admission, key.name)) as admission,
+        ):
+            entries = (leaf.entry for leaf in leaves(source, checkpoint))
+            for bundle in _bundles(entries):
+                _take(bundle, admission, replica, signer)
+                progress("entries", replica.size, checkpoint.size)
+            replica.commit(Checkpoint.sign(signer, *checkpoint.head))
+        claim(folder, key, subjects)
+        draft.rename(folder.replica)
+        sync_folder(folder.path)
+    return checkpoint
+
+
+async def fill_nats(config: NodeConfig) -> int:
+    """Run a node until NATS holds its log and artifacts. Returns the size, which NATS may have added to."""
+    async with Node(config) as node:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while reason := node.not_ready_reason():
+            if node.failure.done():
+                raise node.failure.result()
+            if reason != RECOVERING and time.monotonic() > deadline:
+                raise UnreachableError(
+                    f"{reason}. The data folder is restored, and `kledger serve` will fill NATS from it"
+                )
+            await asyncio.sleep(0.05)
+        await node.mend_artifacts()
+        return node.size
+
+
+def _require_unused(folder: DataFolder, key: VerifierKey) -> None:
+    is_anothers = folder.verifier_key_file.exists() and folder.verifier_key() != key
+    if is_anothers or folder.replica.exists() or folder.nats.exists() or folder.founding_mark.exists():
+        raise LedgerError(f"{folder.path} holds a ledger already; restore into an empty folder")
+
+
+def _take(entries: list[bytes], admission: Admission, replica: Replica, signer: LogSigner) -> None:
+    for entry in entries:
+        try:
+            admission.replay(entry)
+        except Rejection as rejection:
+            raise AuditError(
+                Finding(f"it could not have been admitted: {rejection}", admission.size)
+            ) from None
+    replica.adopt(Growth.seal(signer, replica.frontier, entries).block)
+    admission.save(replica.frontier.root)
+
+
+def _bundles(entries: Iterable[bytes]) -> Iterator[list[bytes]]:
+    bundle: list[bytes] = []
+    room = BUNDLE_BYTES
+    for entry in entries:
+        if room < 2 + len(entry):
+            yield bundle
+            bundle, room = [], BUNDLE_BYTES
+        bundle.append(entry)
+        room -= 2 + len(entry)
+    if bundle:
+        yield bundle

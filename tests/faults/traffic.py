@@ -1,0 +1,146 @@
+"""Producers that keep writing, a witness that keeps listening, and the record of all that they were told."""
+
+import asyncio
+import itertools
+import random
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+
+import httpx
+from nats.errors import Error as NatsError
+
+from ledger.errors import UnreachableError
+from ledger.events.envelope import sign_event
+from ledger.jetstream.access import connected
+from ledger.jetstream.inbox_client import InboxClient
+from ledger.jetstream.subjects import Subjects
+from ledger.node.tasks import cancel
+from ledger.tlog.checkpoints import Checkpoint
+from ledger.tlog.errors import VerificationError
+from ledger.tlog.receipts import Receipt
+
+PAUSE_SECONDS = 0.06
+
+
+class Record:
+    """What the ledger has promised. Every list only grows, so a copy of one is a moment's truth."""
+
+    def __init__(self, key):
+        self.key = key
+        self.promises = []  # (envelope, index, verified receipt or None)
+        self.checkpoints = []
+        self.complaints = []  # answers that no fault excuses
+        self.acknowledged = Counter()  # by producer
+        self.latest_sent = 0.0  # when the latest acknowledged request was sent
+
+    def promise(self, envelope, status, index, receipt):
+        if status not in ("accepted", "duplicate"):
+            self.complaints.append(f"a good event was {status}")
+            return
+        proof = receipt and Receipt.verify(receipt, self.key)
+        if proof:
+            self.checkpoints.append(proof.checkpoint)
+        self.promises.append((envelope, index, proof))
+
+    def overhear(self, message):
+        """Keep any checkpoint in a message, even one inside JSON."""
+        for text in (message, message.replace(b"\\n", b"\n")):
+            for piece in text.split(self.key.name.encode() + b"\n")[1:]:
+                note = b"\n".join([self.key.name.encode(), *piece.split(b"\n")[:4], b""])
+                with suppress(VerificationError):
+                    self.checkpoints.append(Checkpoint.verify(note, self.key))
+
+
+class Traffic:
+    """Each producer sends a request again until it is answered, as a real one would."""
+
+    def __init__(self, world, seed):
+        self._world = world
+        self._record = world.record
+        self._seed = seed
+        self._loop = asyncio.new_event_loop()
+        self._stopping = False
+        self.producers = {"single": self._post_one, "batch": self._post_batch, "inbox": self._publish}
+        self._thread = threading.Thread(target=self._loop.run_until_complete, args=[self._run()], daemon=True)
+        self._thread.start()
+
+    def stop(self):
+        self._stopping = True
+        self._thread.join()
+        self._loop.close()
+
+    async def _run(self):
+        async with httpx.AsyncClient(trust_env=False, timeout=4) as self._http:
+            work = [self._witness(), self._watch(), *(self._produce(name) for name in self.producers)]
+            tasks = [asyncio.create_task(each) for each in work]
+            while not self._stopping:
+                for ended in [task for task in tasks if task.done()]:
+                    tasks.remove(ended)
+                    self._record.complaints.append(repr(ended.exception()))
+                await asyncio.sleep(0.02)
+            await cancel(*tasks)
+
+    async def _produce(self, name):
+        chance, numbers = random.Random(f"{self._seed} {name}"), itertools.count()
+        while True:
+            envelopes = [
+                self._event(f"{name}-{next(numbers)}")
+                for _ in range(1 if name == "single" else chance.randint(1, 4))
+            ]
+            while True:
+                await asyncio.sleep(chance.uniform(0, 2 * PAUSE_SECONDS))
+                sent = time.monotonic()
+                with suppress(httpx.TransportError, UnreachableError):
+                    await self.producers[name](envelopes, chance)
+                    break
+            self._record.acknowledged[name] += 1
+            self._record.latest_sent = max(self._record.latest_sent, sent)
+
+    def _event(self, slug):
+        data = {"slug": slug, "name": f"Source {slug}"}
+        return sign_event(self._world.owner, self._record.key.name, "source.described", data).spell()
+
+    async def _post(self, path, body, chance):
+        answer = await self._http.post(chance.choice(self._world.services).url + path, content=body)
+        if answer.status_code == 503:
+            raise UnreachableError(answer.text)
+        assert answer.status_code in (200, 201), (answer.status_code, answer.text)
+        return answer.json()
+
+    async def _post_one(self, envelopes, chance):
+        result = await self._post("/v1/events", envelopes[0], chance)
+        self._record.promise(envelopes[0], result["status"], result["index"], result["receipt"])
+
+    async def _post_batch(self, envelopes, chance):
+        answer = await self._post("/v1/events/batch", b"\n".join(envelopes), chance)
+        self._record.checkpoints.append(Checkpoint.verify(answer["checkpoint"].encode(), self._record.key))
+        for envelope, result in zip(envelopes, answer["results"], strict=True):
+            self._record.promise(envelope, result["status"], result["index"], None)
+
+    async def _publish(self, envelopes, _):
+        async with connected(self._world.access("producer")) as client:
+            answers = await InboxClient(client, Subjects()).submit(envelopes, receipts=True, timeout=2)
+        for envelope, answer in zip(envelopes, answers, strict=True):
+            self._record.promise(envelope, answer.status, answer.index, answer.receipt)
+
+    async def _witness(self):
+        """Hear every subject of the ledger's own account."""
+
+        async def hear(message):
+            self._record.overhear(message.data)
+
+        while True:
+            with suppress(UnreachableError, NatsError):
+                async with connected(self._world.access("sequencer")) as client:
+                    await client.subscribe(">", cb=hear)
+                    while not client.is_closed:
+                        await asyncio.sleep(0.02)
+            await asyncio.sleep(0.02)
+
+    async def _watch(self):
+        for service in itertools.cycle(self._world.services):
+            with suppress(httpx.TransportError):
+                self._record.overhear((await self._http.get(service.url + "/log/checkpoint")).content)
+            await asyncio.sleep(0.1)

@@ -1,0 +1,170 @@
+"""A running ledger in one of its layouts, and the one check that ends every fault."""
+
+import asyncio
+import random
+from contextlib import ExitStack, closing
+
+from ledger.audit.sources import open_source
+from ledger.errors import NotFoundError, UnreachableError
+from ledger.events.entry import split_entry
+from ledger.jetstream.access import NatsAccess, connected
+from ledger.jetstream.streams import JetStream
+from ledger.jetstream.subjects import Subjects
+from ledger.node.founding import initialise
+from ledger.signing.keys import SigningKey
+from ledger.storage.reader import ReplicaReader
+from ledger.tlog.errors import VerificationError
+from ledger.tlog.tree import MemoryTree, root_at
+from projections.audit.audit import audit
+from tests.faults.processes import Cluster, Service, server_can_sync
+from tests.faults.traffic import Record, Traffic
+from tests.support.nats import NatsServer, wait_until
+
+
+class World(ExitStack):
+    """The layouts: `private` is plain `kledger serve`; `single` is a sequencer on an outside server; `pair`
+    adds a second; `cluster` is deploy/nats with both. Any but the first can have a reader."""
+
+    def __init__(self, folder, layout, seed, *, reader=False):
+        super().__init__()
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder, self.seed, self.chance = folder, seed, random.Random(seed)
+        self.record = Record(initialise(folder / "first", "example.org/faults"))
+        self.owner = SigningKey.load(folder / "first" / "admin.key")
+        self.cluster = Cluster(folder) if layout == "cluster" else None
+        self.servers = (
+            self.cluster.servers if self.cluster else [] if layout == "private" else [self._server()]
+        )
+        joining = ["--vkey", self.record.key, "--replicas", len(self.servers)]
+        if layout == "private":
+            self.sequencers = [Service(folder / "first")]
+        else:
+            options = ["--role", "sequencer", "--log-key", folder / "first" / "log.key", *joining]
+            names = ["first"] if layout == "single" else ["first", "second"]
+            self.sequencers = [
+                Service(folder / name, *options, access=self.access("sequencer")) for name in names
+            ]
+        self.readers = (
+            [Service(folder / "reader", "--role", "reader", *joining, access=self.access("reader"))]
+            if reader
+            else []
+        )
+        self.services = self.sequencers + self.readers
+
+    def _server(self):
+        server = NatsServer(self.folder / "nats")
+        if server_can_sync():
+            server.settings["jetstream"]["sync_interval"] = "always"
+        return server
+
+    def __enter__(self):
+        try:
+            for process in self.servers + self.services:
+                self.callback(process.kill)
+                process.start()
+            self.traffic = Traffic(self, self.seed)
+            self.callback(self.traffic.stop)
+            self.wait_for_writes()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def access(self, user):
+        if self.cluster:
+            return self.cluster.access(user)
+        if self.servers:
+            return NatsAccess(self.servers[0].url)
+        try:
+            return NatsAccess((self.folder / "first" / "nats" / "url").read_text().strip())
+        except FileNotFoundError:
+            raise UnreachableError("the private server is not running") from None
+
+    def on_nats(self, work, user="sequencer"):
+        """Run `await work(jetstream)`, again if NATS is not there."""
+
+        async def connect_and_work():
+            async with connected(self.access(user)) as client:
+                result = await work(JetStream(client, Subjects()))
+                await client.flush()
+                return result
+
+        return self.patiently(lambda: asyncio.run(connect_and_work()))
+
+    def patiently(self, attempt, excused=UnreachableError):
+        failures = []
+
+        def succeeds():
+            try:
+                return [attempt()]
+            except excused as error:
+                failures.append(error)
+
+        return wait_until(succeeds, lambda: f"this passes: {failures[-1]}\n{self.last_words()}", 90)[0]
+
+    def active(self):
+        def only_active():
+            active = [service for service in self.sequencers if service.is_active()]
+            return len(active) == 1 and active[0]
+
+        return wait_until(only_active, lambda: f"one sequencer is active\n{self.last_words()}")
+
+    def wait_for_writes(self):
+        """Until every node is ready, and every producer has been answered once more."""
+        for service in self.services:
+            service.wait_until_ready()
+        before = self.record.acknowledged.copy()
+
+        def all_answered():
+            assert not self.record.complaints
+            return all(self.record.acknowledged[name] > before[name] for name in self.traffic.producers)
+
+        wait_until(
+            all_answered,
+            lambda: f"writes go on ({self.record.acknowledged - before})\n{self.last_words()}",
+            90,
+        )
+
+    def last_words(self):
+        return "\n".join(f"--- {each.folder.path.name}\n{each.last_words()}" for each in self.services)
+
+
+def check_ledger(world):
+    """Writes go on; every promise is in the log exactly once; every checkpoint ever seen is of that log;
+    the audit passes; and every node's replica holds the same. Returns the log's size."""
+    world.wait_for_writes()
+    promises, checkpoints = list(world.record.promises), list(world.record.checkpoints)
+    reach = max(checkpoint.size for checkpoint in checkpoints)
+
+    def read_and_audit():
+        with open_source(world.access("auditor"), world.record.key) as source:
+            latest = source.checkpoint()
+            if latest.size < reach:
+                raise UnreachableError(f"NATS has a checkpoint of {latest.size}, and one of {reach} was seen")
+            entries = [leaf.entry for leaf in source.leaves(latest, 0)][: latest.size]
+        with open_source(world.access("auditor"), world.record.key) as source:
+            audit(source, earlier=[latest])
+        return entries
+
+    # Damage that a scrub has yet to find fails the audit until it is mended; a fork or a loss never passes.
+    entries = world.patiently(read_and_audit, (UnreachableError, VerificationError))
+    envelopes = [split_entry(entry)[1] for entry in entries]
+    assert len(set(envelopes)) == len(envelopes)
+    for envelope, index, receipt in promises:
+        assert envelopes[index] == envelope
+        assert receipt is None or (receipt.index, receipt.entry) == (index, entries[index])
+    tree = MemoryTree(entries)
+    for checkpoint in set(checkpoints):
+        assert root_at(tree, checkpoint.size) == checkpoint.root, f"a fork at {checkpoint.size}"
+    for service in world.services:
+        assert world.patiently(lambda service=service: _held_by(service, len(entries))) == entries
+    assert not world.record.complaints
+    return len(entries)
+
+
+def _held_by(service, size):
+    with closing(ReplicaReader(service.folder)) as replica:
+        try:
+            return list(replica.entries(0, size))
+        except NotFoundError:
+            raise UnreachableError(f"{service.folder.path.name} is behind") from None
