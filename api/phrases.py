@@ -1,0 +1,91 @@
+"""The turns of phrase that the terminal and the pages share."""
+
+import json
+
+from ledger.answers.base import Signed
+from ledger.answers.log import EventOutline
+from ledger.answers.runs import Change, Rerun, RunItem
+from ledger.answers.wording import brief, place, quantity
+
+_GAINED_AND_LOST = {
+    "contested": ("contested", "no longer contested"),
+    "ranked": ("ranked", "out of the ranks"),
+    "firstPlace": ("takes first place", "loses first place"),
+}
+_NOT_COUNTED = {
+    "WITHDRAWN": "it was withdrawn",
+    "DISTRUSTED": "its key is distrusted",
+    "NOT_A_RUNNER": "its key was not a runner",
+    "SAME_OPERATOR": "it is not independent of the run's publisher",
+    "DISPLACED": "a later rerun by the same operator replaces it",
+}
+_ARTIFACT_ROLES = {"rawSamples": "raw samples", "resultFile": "result file"}
+
+
+def joined(*parts: object) -> str:
+    return " · ".join(str(part) for part in parts if part)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def in_words(code: str) -> str:
+    return code.lower().replace("_", " ")
+
+
+def plain(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def day(time: str) -> str:
+    return time[:10]
+
+
+def moment(time: str) -> str:
+    return time[:19].replace("T", " ")
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:,.3f}×" if ratio < 10 else f"{ratio:,.1f}×"
+
+
+def signer_of(signed: Signed | EventOutline) -> str:
+    name = signed.signer_name or f"key {brief(signed.signer)}"
+    operator = signed.operator if isinstance(signed, Signed) else None
+    return f"{name} ({operator})" if operator and operator != name else name
+
+
+def title_of(run: RunItem) -> str:
+    return run.title or "(withdrawn)"
+
+
+def standing_of(run: RunItem) -> str:
+    """Its place, or else the reasons why it has none."""
+    reasons = (in_words(reason.removeprefix("STATUS_")) for reason in run.ineligible)
+    return ", ".join(reasons) or place(run)
+
+
+def interval_of(run: RunItem) -> str | None:
+    primary = run.primary
+    if primary is None or primary.low is None or primary.high is None:
+        return None
+    return f"{quantity(primary.low, primary.unit, 4)} to {quantity(primary.high, primary.unit, 4)}"
+
+
+def change_in_words(change: Change) -> str:
+    if change.field in _GAINED_AND_LOST:
+        if change.before is None and not change.after:
+            return f"not {'first' if change.field == 'firstPlace' else change.field}"
+        return _GAINED_AND_LOST[change.field][not change.after]
+    spell = brief if change.field == "group" else str
+    values = (spell(str(value)) for value in (change.before, change.after) if value is not None)
+    return f"{change.field} {' → '.join(values)}"
+
+
+def why_not_counted(rerun: Rerun) -> str:
+    return _NOT_COUNTED[rerun.not_counted] if rerun.not_counted else "it is inconclusive"
+
+
+def role_in_words(role: str) -> str:
+    return _ARTIFACT_ROLES.get(role, role)
