@@ -10,7 +10,7 @@ from api.http.bodies import Bodies
 from api.http.gate import Gate
 from api.http.openapi import openapi_of
 from api.http.problems import DOCUMENTED, answer_with_problems
-from api.http.routes import artifacts, events, groups, operations, overview, runs, writes
+from api.http.routes import artifacts, events, groups, operations, overview, runs, tiles, writes
 from api.service.service import Service
 
 _ROUTERS = (
@@ -20,6 +20,7 @@ _ROUTERS = (
     events.router,
     overview.router,
     artifacts.router,
+    tiles.router,
     operations.router,
 )
 

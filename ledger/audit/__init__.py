@@ -1,0 +1,1 @@
+"""Reading a log that someone else keeps, trusting nothing but its verifier key."""

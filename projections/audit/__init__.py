@@ -1,0 +1,1 @@
+"""The audit: replaying a log through the service's own admission and projector, and comparing the answers."""

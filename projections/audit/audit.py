@@ -1,0 +1,101 @@
+"""The whole audit of a ledger, from its verifier key alone."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Literal
+
+from ledger.answers.base import Answer
+from ledger.answers.log import Stats
+from ledger.audit.artifacts import ArtifactTally, check_artifacts
+from ledger.audit.findings import AuditError, Finding
+from ledger.audit.progress import Progress, unwatched
+from ledger.audit.sources.base import Source
+from ledger.audit.sources.http import HttpSource
+from ledger.encoding import b64
+from ledger.errors import LedgerError
+from ledger.tlog.checkpoints import Checkpoint
+from projections.audit.compare import Comparison
+from projections.audit.pursuit import Pursuit
+from projections.audit.questions import questions
+from projections.audit.replay import Replay
+from projections.audit.workspace import workspace
+from projections.queries.overview import stats
+from projections.queries.snapshot import Views
+
+
+class AuditReport(Answer):
+    """What an audit that passed has seen."""
+
+    ok: Literal[True] = True
+    origin: str
+    size: int
+    root: str
+    checkpoint: str
+    """The signed checkpoint that covers those entries."""
+    replayed: int
+    """Fewer than `size` where an earlier audit was resumed."""
+    earlier: int
+    """How many receipts and checkpoints were given, and found in the log."""
+    stats: Stats
+    artifacts: ArtifactTally
+    compared: int | None
+    """How many answers of the API were compared."""
+    notes: list[str]
+
+
+def audit(
+    source: Source,
+    *,
+    earlier: Sequence[Checkpoint] = (),
+    compare: bool = False,
+    sample: int | None = None,
+    size: int | None = None,
+    keep: Path | None = None,
+    resume: bool = False,
+    progress: Progress = unwatched,
+) -> AuditReport:
+    """Returns only if every check passed; else raises AuditError, or UnreachableError."""
+    if compare and size is not None:
+        raise LedgerError("the API is compared as it is now, so an audit that compares cannot stop at a size")
+    served = _served(source) if compare else None
+    checkpoint = source.checkpoint()
+    if checkpoint.size == 0:
+        raise AuditError(Finding("the log is empty, and a ledger begins with ledger.created", 0))
+    if size is not None and size > checkpoint.size:
+        raise LedgerError(f"the log has {checkpoint.size:,} entries, and cannot be audited up to {size:,}")
+    with workspace(keep) as space:
+        seen = space.recall(checkpoint, source.key)
+        with closing(Replay(space.folder, source.key, resume=resume)) as replay:
+            pursuit = Pursuit(source, checkpoint, replay)
+            pursuit.catch_up(size or checkpoint.size, [*earlier, seen], progress)
+            space.remember(checkpoint)
+            source.check_spare_files(checkpoint)
+            with closing(Views(replay.views)) as views:
+                compared = None
+                if served:
+                    compared = Comparison(served, pursuit, views).run(questions(views, sample), progress)
+                    space.remember(pursuit.checkpoint)
+                with views.read() as snapshot:
+                    named = (
+                        digest for [digest] in snapshot.connection.execute("SELECT digest FROM artifacts")
+                    )
+                    artifacts, totals = check_artifacts(source, named, progress), stats(snapshot)
+    return AuditReport(
+        origin=checkpoint.origin,
+        size=pursuit.edge.size,
+        root=b64.encode(pursuit.edge.root),
+        checkpoint=pursuit.checkpoint.note.decode(),
+        replayed=pursuit.edge.size - pursuit.resumed_at,
+        earlier=len(earlier),
+        stats=totals,
+        artifacts=artifacts,
+        compared=compared,
+        notes=source.notes,
+    )
+
+
+def _served(source: Source) -> HttpSource:
+    if not isinstance(source, HttpSource) or source.api is None:
+        raise LedgerError(f"{source.name} holds a log but serves no API, so there is nothing to compare")
+    return source

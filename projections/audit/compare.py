@@ -1,0 +1,128 @@
+"""Comparing what the API serves now with what its log implies, while the ledger may be growing.
+
+Each answer says in `Ledger-Size` how many entries it reflects. The replay is taken to exactly that size and no
+further, since a later withdrawal would drop text even from the views of earlier sizes.
+"""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from itertools import islice
+
+from ledger.answers.base import Answer
+from ledger.audit.bounded_http import Reply
+from ledger.audit.findings import AuditError, Finding
+from ledger.audit.progress import Progress
+from ledger.audit.sources.base import LAG_PAUSES
+from ledger.audit.sources.http import HttpSource
+from ledger.encoding import instants, strict_json
+from ledger.errors import Rejection, UnreachableError
+from ledger.limits import MIB
+from projections.audit.discrepancies import discrepancies
+from projections.audit.pursuit import Pursuit
+from projections.audit.questions import Question
+from projections.queries.snapshot import Views
+
+FINDINGS_KEPT = 1000
+LAG_SECONDS = 60.0  # for which the API may stay behind its own checkpoint
+
+_AT_ONCE = 8
+_ANSWER_BYTES = 32 * MIB
+_CLOCK_SKEW = 5 * instants.MINUTE
+
+
+class Comparison:
+    def __init__(self, source: HttpSource, pursuit: Pursuit, views: Views) -> None:
+        self._source = source
+        self._pursuit = pursuit
+        self._views = views
+        self._findings: list[Finding] = []
+        self._more = 0
+
+    def run(self, questions: Iterator[Question], progress: Progress) -> int:
+        """Returns how many answers were compared, or raises with every difference."""
+        try:
+            compared = self._ask_all(questions, progress)
+        except UnreachableError as error:
+            # A server must not be able to turn what was found against it into a mere outage.
+            if not self._findings:
+                raise
+            self._findings.append(Finding(f"the comparison was cut short: {error}"))
+        except AuditError as error:
+            self._findings += error.findings
+        if self._findings:
+            raise AuditError(*self._findings, more=self._more)
+        return compared
+
+    def _ask_all(self, questions: Iterator[Question], progress: Progress) -> int:
+        waiting: deque[Question] = deque()
+        compared, last_answered = 0, time.monotonic()
+        while True:
+            waiting.extend(islice(questions, _AT_ONCE - len(waiting)))
+            if not waiting:
+                return compared
+            asked, reached = [waiting.popleft() for _ in range(len(waiting))], self._pursuit.edge.size
+            paths = [f"{self._source.api}{question.path}" for question in asked]
+            replies = self._source.http.get_all(paths, _ANSWER_BYTES)
+            sized = [(reached if reply.size is None else reply.size, n) for n, reply in enumerate(replies)]
+            waiting.extend(asked[n] for size, n in sized if size < reached)
+            if len(waiting) == len(asked):
+                self._await_views(max(sized)[0], last_answered)
+                continue
+            self._await_checkpoint(max(sized)[0], paths[max(sized)[1]])
+            for size, n in sorted(pair for pair in sized if pair[0] >= reached):
+                self._pursuit.advance(size)
+                if following := asked[n].following(self._check(asked[n], replies[n])):
+                    waiting.append(following)
+                compared += 1
+            last_answered = time.monotonic()
+            progress("answers", compared, None)
+
+    def _await_views(self, size: int, since: float) -> None:
+        waited = time.monotonic() - since
+        if waited > LAG_SECONDS:
+            raise UnreachableError(
+                f"{self._source.name} still answers as of {size:,} entries, though its log has"
+                f" {self._pursuit.edge.size:,}; its views are being rebuilt, or are held back"
+            )
+        time.sleep(min(0.05 + waited / 4, 2))
+
+    def _await_checkpoint(self, size: int, path: str) -> None:
+        for pause in (0, *LAG_PAUSES):
+            if self._pursuit.checkpoint.size < size:
+                time.sleep(pause)
+                self._pursuit.refresh()
+        if (signed := self._pursuit.checkpoint.size) < size:
+            raise AuditError(
+                Finding(f"it answers as of {size:,} entries, but the log has {signed:,}", file=path)
+            )
+
+    def _check(self, question: Question, reply: Reply) -> Answer:
+        now = instants.now()
+        derived = self._derive(question, now)
+        causes = _causes(derived, reply)
+        # What is stale depends on the server's clock, which is not quite ours.
+        for skew in (-_CLOCK_SKEW, _CLOCK_SKEW):
+            if causes:
+                also = set(_causes(self._derive(question, now + skew), reply))
+                causes = [cause for cause in causes if cause in also]
+        room = FINDINGS_KEPT - len(self._findings)
+        self._findings += [Finding(cause, file=question.path) for cause in causes[:room]]
+        self._more += len(causes[room:])
+        return derived
+
+    def _derive(self, question: Question, now: int) -> Answer:
+        with self._views.read(now=now) as snapshot:
+            return question.derive(snapshot, question.paging)
+
+
+def _causes(derived: Answer, reply: Reply) -> list[str]:
+    if reply.content is None:
+        return ["the log has it, but the API does not"]
+    if reply.content == derived.model_dump_json().encode():
+        return []
+    try:
+        served = strict_json.parse(reply.content, "the answer")
+    except Rejection as rejection:
+        return [rejection.message]
+    return list(discrepancies(derived.model_dump(mode="json"), served))
