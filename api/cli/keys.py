@@ -9,7 +9,7 @@ import typer
 from api.cli.connection import At, connect
 from api.cli.listing import Listing, lists
 from api.cli.options import DEFAULT_URL, Json, Url
-from api.cli.output import say, say_json
+from api.cli.output import say, say_json, warn
 from api.cli.writing import Reason, Writer, corrects, stated, writes
 from ledger.errors import Code, LedgerError, Rejection, quoted
 
@@ -46,6 +46,7 @@ def new_key(
         say_json({"key": key.id, "file": str(file)})
     else:
         say(key.id)
+        warn(f"Keep {file} secret. Give the id to an admin, for `kledger key register`.")
 
 
 def register_key(

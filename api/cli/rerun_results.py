@@ -10,13 +10,14 @@ from typing import Any, cast, get_args
 import typer
 
 from api.cli.documents import document
+from api.cli.output import warn
 from api.cli.quantities import in_unit
 from ledger.answers.runs import PrimaryMeasurement, Run
 from ledger.client.drafts import content_of
 from ledger.encoding import instants
 from ledger.encoding.canonical import digest_bytes
 from ledger.errors import Code, LedgerError, Rejection, quoted
-from ledger.importers import Invalid, Loose, Options, Result, Statistics, build, read, results
+from ledger.importers import Invalid, Loose, Options, Result, Statistics, build, gpus, read, results
 from ledger.importers.completion import Completion
 from ledger.importers.figures import raw_samples
 from ledger.manifests.environment import ExecutionEnvironment, Hardware, Software
@@ -90,9 +91,11 @@ def from_file(claim: Run, path: Path, select: str | None, reading: Options) -> R
             ]
             or [result for result in found if claim.external_id and _external_id(result) == claim.external_id]
             or same_work
-            or found
+            or [result for result in found if not _is_other_work(result, claim)]
         )
     if len(chosen) == 1:
+        if reading.gpu and chosen[0].environment:
+            _warn_unless_applied(reading.gpu, chosen[0].environment["spec"]["hardware"])
         return chosen[0]
     candidates = chosen or found
     listed = "".join(f"\n  {_name(result)}" for result in candidates[:_LISTED])
@@ -230,6 +233,19 @@ def _pair(text: str, flag: str) -> tuple[str, str]:
     if not name or not value:
         raise typer.BadParameter(f"{quoted(text)} is not of the form NAME=VALUE", param_hint=flag)
     return name, value
+
+
+def _is_other_work(result: Result, claim: Run) -> bool:
+    """Where one source names both workloads, and names them differently, they are not the same."""
+    ours, theirs = result.workload, claim.manifests.workload
+    if ours is None or ours["kind"] != "NamedWorkload" or theirs is None:
+        return False
+    return ours["spec"]["source"] == theirs["spec"].get("source") and manifest_digest(ours) != claim.workload
+
+
+def _warn_unless_applied(gpu: str, stated: Hardware) -> None:
+    if gpus.hardware_of(gpu)["product"] != stated["product"]:
+        warn(f"--gpu was not applied: the file names its own, {gpus.describe(stated)}.")
 
 
 def _revision_of(claim: Run) -> str | None:

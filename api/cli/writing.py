@@ -117,10 +117,9 @@ class Writer:
         elif submission.status == "unchanged":
             say("Nothing changed: the ledger says this already.")
         else:
-            say(
-                f"{done}.",
-                f"Event {brief(submission.id)} is at index {submission.index}; its receipt is verified.",
-            )
+            # A key that the ledger itself names proves little, so only a pinned one is worth a mention.
+            verified = "; its receipt is verified" if self.vkey else ""
+            say(f"{done}.", f"Event {brief(submission.id)} is at index {submission.index}{verified}.")
         if submission.unsent:
             warn(f"Not uploaded: {', '.join(submission.unsent)}: {submission.message}")
 

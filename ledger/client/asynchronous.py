@@ -110,7 +110,6 @@ class AsyncClient(Queries):
         await self._http.request(
             "PUT",
             f"/v1/artifacts/{digest}",
-            query={"min_size": self._http.size or None},
             content=content,
             headers={"Content-Type": "application/octet-stream"},
         )

@@ -69,26 +69,40 @@ class Http:
             )
         except (httpx.InvalidURL, UnicodeError) as error:
             raise Rejection(Code.MALFORMED, f"the request cannot be written as a URL: {error}") from None
-        patience = Patience(self.patience)
+        patience, may_have_landed = Patience(self.patience), False
         while True:
             try:
-                response = await self._session.send(request, stream=stream)
-                if not response.is_success:
-                    await response.aread()
+                response = await self._exchange(request, stream)
             except httpx.RequestError as error:
-                failure = UnreachableError(f"cannot reach the ledger at {self.display}: {cause_of(error)}")
-                if not self._has_answered and isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
+                failure: LedgerError = UnreachableError(
+                    f"cannot reach the ledger at {self.display}: {cause_of(error)}"
+                )
+                was_sent = method != "GET" and not isinstance(
+                    error, httpx.ConnectError | httpx.ConnectTimeout
+                )
+                may_have_landed |= was_sent
+                if not (self._has_answered or may_have_landed):
                     raise failure from None  # a wrong address, far more often than a restart
-                self._has_answered = True
                 await patience.pause(failure)
                 continue
-            self._has_answered = True
             if response.is_success:
-                self.size = max(self.size, ledger_size(response) or 0)
                 return response
+            failure = self._failure(response)
             if response.status_code not in TRY_AGAIN:
-                raise self._failure(response)
-            await patience.pause(self._failure(response), retry_after(response))
+                raise failure
+            may_have_landed |= method != "GET" and response.status_code != 429
+            if may_have_landed and isinstance(failure, Rejection):  # which would promise that nothing changed
+                failure = UnreachableError(str(failure))
+            await patience.pause(failure, retry_after(response))
+
+    async def _exchange(self, request: httpx.Request, stream: bool) -> httpx.Response:
+        response = await self._session.send(request, stream=stream)
+        self._has_answered = True
+        if response.is_success:
+            self.size = max(self.size, ledger_size(response) or 0)
+        else:
+            await response.aread()
+        return response
 
     def parse(self, model: type[Model], content: bytes | str) -> Model:
         try:

@@ -104,12 +104,14 @@ def _setting(run: Run) -> Iterator[tuple[str, object]]:
     manifests, spec = run.manifests, run.manifests.run["spec"]
     environment = manifests.environment["spec"]
     hardware = environment["hardware"]
-    yield "Workload", _named(manifests.workload, run.workload)
+    workload = _named(manifests.workload, run.workload)
+    yield "Workload", workload
     if manifests.workload:
         axes = manifests.workload["spec"].get("axes") or manifests.workload.get("metadata", {}).get(
             "axes", {}
         )
-        yield "", " ".join(f"{name}={plain(value)}" for name, value in axes.items())
+        pairs = (f"{name}={plain(value)}" for name, value in axes.items())
+        yield "", " ".join(pair for pair in pairs if pair not in workload)
     yield "Implementation", _named(manifests.implementation, run.implementation)
     yield "Protocol", _named(manifests.protocol, spec["protocolDigest"])
     stated = (hardware.get(field) for field in ("product", "formFactor", "architecture"))
