@@ -1,7 +1,6 @@
 """`kledger import`."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +9,7 @@ import typer
 from api.cli.connection import Origin, SignTo, connect, destination, required_key
 from api.cli.import_flags import reads_files
 from api.cli.options import DEFAULT_URL, Json, KeyFile, Url, Vkey
+from api.cli.progress import progress_bar
 
 if TYPE_CHECKING:
     from ledger.importers import Options
@@ -59,48 +59,28 @@ def import_files(
 
     Importing again adds nothing, and finishes an import that was interrupted.
     """
-    from api.cli import import_report
+    from api.cli.render.imports import first_rows, print_report
     from ledger.client import Client, SigningKey
     from ledger.publishing import ingestion, reruns
     from ledger.publishing.plan import Plan
 
     if all_matches and not as_rerun:
         raise typer.BadParameter("it goes with --as-rerun", param_hint="--all-matches")
-    with Plan(files, reading, attach or ()) as plan:
-        with _progress("Reading") as advance:
+    signer = "" if dry_run else SigningKey.load(required_key(key)).id
+    rehearsed = []
+    with Plan(files, reading, attach or ()) as plan, ExitStack() as stack:
+        with progress_bar("Reading") as advance:
             plan.read(skip_invalid, advance)
-        rehearsed = []
-        if dry_run and as_rerun:
-            with connect(url, None, vkey) as ledger, _progress("Matching", plan.runs.total()) as advance:
-                plan.report.accepted = sum(1 for _ in reruns.match(plan, ledger, all_matches, advance))
-        elif dry_run:
-            rehearsed = import_report.first_rows(ingestion.rehearse(plan))
-        elif plan.size:
-            with (
-                destination(url, key, vkey, sign_to, origin) as to,
-                _progress("Publishing", plan.runs.total()) as advance,
-            ):
-                if as_rerun:
-                    with nullcontext(to) if isinstance(to, Client) else connect(url, None, vkey) as ledger:
-                        reruns.report_reruns(
-                            plan, reruns.match(plan, ledger, all_matches, advance), to, ledger
-                        )
-                else:
-                    ingestion.ingest(plan, to, SigningKey.load(required_key(key)).id, advance)
-    report = plan.report
-    report.failed |= as_rerun and not (report.accepted or report.duplicate or report.signed)
-    import_report.show(report, rehearsed, "rerun" if as_rerun else "run", dry_run=dry_run, as_json=as_json)
-    raise typer.Exit(int(report.failed))
-
-
-@contextmanager
-def _progress(doing: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
-    """A bar on standard error, if that is a terminal."""
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
-
-    console = Console(stderr=True)
-    columns = (doing, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(doing, total=total)
-        yield lambda count: bar.advance(task, count)
+        to = None if dry_run else stack.enter_context(destination(url, key, vkey, sign_to, origin))
+        advance = stack.enter_context(
+            progress_bar("Checking" if dry_run else "Publishing", plan.runs.total())
+        )
+        if as_rerun:
+            ledger = to if isinstance(to, Client) else stack.enter_context(connect(url, None, vkey))
+            reruns.report_reruns(plan, ledger, to, all_matches, advance)
+        elif to is None:
+            rehearsed = first_rows(ingestion.rehearse(plan, advance))
+        else:
+            ingestion.ingest(plan, to, signer, advance)
+    print_report(plan.report, rehearsed, "rerun" if as_rerun else "run", dry_run=dry_run, as_json=as_json)
+    raise typer.Exit(int(plan.report.failed))

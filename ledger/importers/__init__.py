@@ -3,6 +3,7 @@
 A package adds a format by offering an `Importer` under the entry point group `kledger.importers`.
 """
 
+from ledger.errors import Rejection
 from ledger.importers import build
 from ledger.importers.figures import Figures, Statistics
 from ledger.importers.items import (
@@ -19,6 +20,7 @@ from ledger.importers.items import (
 from ledger.importers.options import OptionError, Options
 from ledger.importers.reading.files import InputFile
 from ledger.importers.registry import Importer, read, results
+from ledger.importers.times import instant_of
 
 __all__ = [
     "Described",
@@ -31,12 +33,14 @@ __all__ = [
     "Note",
     "OptionError",
     "Options",
+    "Rejection",
     "Result",
     "Retraction",
     "Skipped",
     "Statistics",
     "Supersession",
     "build",
+    "instant_of",
     "read",
     "results",
 ]

@@ -144,14 +144,8 @@ def result(
         evidence=_stated(rawSamples=_named(samples), logs=_named(logs)) or None,
         observedAt=instants.spell(observed_at),
     )
-    parts = [
-        _clip(title or workload["metadata"].get("title", workload["spec"]["name"]), 100),
-        _clip(implementation["spec"]["name"], 60),
-        gpus.describe(environment["spec"]["hardware"]),
-    ]
-    run = _manifest(
-        "BenchmarkRun", " · ".join(part for part in dict.fromkeys(parts) if part != gpus.UNKNOWN), spec
-    )
+    title = _title(title or workload["metadata"].get("title", ""), implementation, environment)
+    run = _manifest("BenchmarkRun", title, spec)
     return Result(run, protocol, environment, workload, implementation, host, artifacts=held)
 
 
@@ -163,6 +157,14 @@ def token(text: str) -> str:
     """`text` as the lower-case word that manifests take for a key."""
     word = re.sub(r"[^a-z0-9]+", "_", text.lower()).strip("_")[:100]
     return word if word[:1].isalpha() else f"x_{word}"
+
+
+def _title(work: str, implementation: NamedImplementation, environment: ExecutionEnvironment) -> str:
+    """Workload, implementation and GPU, less a name that merely repeats the workload's."""
+    name, gpu = implementation["spec"]["name"], gpus.describe(environment["spec"]["hardware"])
+    repeats = name == work or (work.startswith(name) and work[len(name)] in " /[")
+    parts = [_clip(work, 100), "" if repeats else _clip(name, 60), "" if gpu == gpus.UNKNOWN else gpu]
+    return " · ".join(filter(None, parts))
 
 
 def _named(content: bytes | Artifact | None) -> Artifact | None:

@@ -16,6 +16,8 @@ from ledger.manifests.environment import ExecutionEnvironment, Hardware, Softwar
 from ledger.manifests.named import AxisValue, NamedImplementation, NamedWorkload
 from ledger.manifests.protocol import BenchmarkProtocol
 
+_NOTES_KEPT = 100
+
 
 class Completion:
     """Builds one file's manifests, and gathers the notes on how it did."""
@@ -26,7 +28,8 @@ class Completion:
         self._notes: dict[str, None] = {}
 
     def note(self, text: str) -> None:
-        self._notes[text] = None
+        if len(self._notes) < _NOTES_KEPT:
+            self._notes[text] = None
 
     def notes(self) -> Iterator[Note]:
         return map(Note, self._notes)

@@ -9,6 +9,7 @@ from typing import Self, cast
 
 from ledger.encoding.canonical import canonical
 from ledger.errors import Code, Rejection, quoted
+from ledger.limits import SAFE_INTEGER
 from ledger.manifests.run import Latency, Measurement, Timing
 from ledger.manifests.units import NANOSECONDS_IN
 
@@ -103,7 +104,11 @@ def nanoseconds(value: Number, unit: str) -> Decimal:
         raise Rejection(
             Code.MALFORMED, f"unit: must be one of {', '.join(NANOSECONDS_IN)}, not {quoted(unit)}"
         )
-    return _ARITHMETIC.multiply(_exact(value), NANOSECONDS_IN[unit])
+    if (exact := _ARITHMETIC.multiply(_exact(value), NANOSECONDS_IN[unit])) > SAFE_INTEGER:
+        raise Rejection(
+            Code.MALFORMED, f"the time {value} {unit} is over 104 days, more than a run can state"
+        )
+    return exact
 
 
 def whole(value: Decimal) -> int:

@@ -34,7 +34,7 @@ _PRODUCTS = {
     },
 }
 
-_BRANDS = {"nvidia", "amd", "tesla", "geforce", "quadro", "instinct", "radeon", "generation"}
+_BRANDS = {"nvidia", "amd", "tesla", "geforce", "instinct", "radeon", "generation"}
 _WORD = re.compile(r"[^\s_-]+")
 _BOARD = re.compile(r"SXM\d?|PCIE|NVL|OAM")
 _MEMORY = re.compile(r"\d+GB|HBM\dE?")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ledger.errors import Code, LedgerError, Rejection, quoted
 from ledger.events.types import Provenance
-from ledger.importers.items import Invalid, Item, Note, Result
+from ledger.importers.items import Described, Invalid, Item, Note, Result
 from ledger.importers.options import OptionError, Options
 from ledger.importers.reading.files import FALLBACK_ENCODING, STDIN, InputFile, files_under, opened, shown
 
@@ -39,6 +39,10 @@ class Importer:
 
     recognises: Callable[[InputFile], bool]
     read: Callable[[InputFile, Options], Iterable[Item]]
+
+
+class BrokenImporterError(LedgerError):
+    """Another package's entry point gives no importer."""
 
 
 class Opened(NamedTuple):
@@ -94,9 +98,13 @@ def _importer(name: str) -> Importer:
     try:
         importer = entry_point.load()
     except Exception as error:
-        raise LedgerError(f"the importer {name} ({entry_point.value}) does not load: {error!r}") from error
+        raise BrokenImporterError(
+            f"the importer {name} ({entry_point.value}) does not load: {error!r}"
+        ) from error
     if not isinstance(importer, Importer):
-        raise LedgerError(f"the importer {name} ({entry_point.value}) is not a ledger.importers.Importer")
+        raise BrokenImporterError(
+            f"the importer {name} ({entry_point.value}) is not a ledger.importers.Importer"
+        )
     return importer
 
 
@@ -112,8 +120,12 @@ def _read_file(path: Path, options: Options, in_folder: bool) -> Iterator[Opened
             yield Opened(name, provenance)
             if file.encoding == FALLBACK_ENCODING:
                 yield Note(f"{name} is not UTF-8, and was read as Windows-1252.")
+            any_row = False
             for item in _importer(format_).read(file, options):
+                any_row = any_row or not isinstance(item, Note | Described)
                 yield replace(item, file=name) if isinstance(item, Invalid) else item
+            if not any_row:
+                raise Rejection(Code.MALFORMED, "the file holds no results")
     except Rejection as rejection:
         if in_folder and format_ is None and path.suffix not in (".gz", ".zst"):
             yield Note(f"{name} was passed over: {rejection.message.partition(':')[0]}.")
@@ -128,9 +140,15 @@ def _format_of(file: InputFile, chosen: str | None, in_folder: bool) -> str:
         raise Rejection(Code.MALFORMED, "the file is empty")
     if chosen and not in_folder:
         return chosen
+    broken = None
     for name in [chosen] if chosen else formats():
-        if _importer(name).recognises(file):
-            return name
+        try:
+            if _importer(name).recognises(file):
+                return name
+        except BrokenImporterError as error:
+            broken = error
+    if broken:  # it may have been the one for this file
+        raise broken
     if chosen:
         raise Rejection(Code.MALFORMED, f"not in the format {chosen}")
     raise Rejection(Code.MALFORMED, f"not in a known format: give --format, one of {', '.join(formats())}")

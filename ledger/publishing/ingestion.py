@@ -23,12 +23,13 @@ Destination = Client | EventFile
 _OF_ONE_RUN = (Code.CONFLICT, Code.UNKNOWN_REFERENCE, Code.FUTURE_TIME)
 
 
-def rehearse(plan: Plan) -> Iterator[Result]:
+def rehearse(plan: Plan, progress: Progress) -> Iterator[Result]:
     """The runs that would be sent, each once. Counts them as a ledger that had none of them would."""
     seen: set[int] = set()
     plan.report.manifests = plan.manifests
     plan.report.corrections = len(plan.corrections)
     for result, _ in plan.results():
+        progress(1)
         if (short := int(result.digest[-24:], 16)) in seen:
             plan.report.duplicate += 1
         else:
@@ -38,12 +39,14 @@ def rehearse(plan: Plan) -> Iterator[Result]:
 
 
 def ingest(plan: Plan, ledger: Destination, signer: str, progress: Progress) -> None:
-    if isinstance(ledger, Client) and not _is_in_scope(plan, ledger, signer):
+    if not plan.size or (isinstance(ledger, Client) and not _is_in_scope(plan, ledger, signer)):
         return
     _describe_sources(plan, ledger)
     drafts = pack(chain(plan.loose(), (planned.bundle for planned in plan.results())))
+    sound = True
     with closing(Spool[Draft]()) as again:
         for submission in ledger.send_all(drafts, receipts=False):
+            sound &= submission.status != "rejected" or submission.code in _OF_ONE_RUN
             if submission.code in _OF_ONE_RUN and submission.draft.runs > 1:
                 again.append(submission.draft)
             else:
@@ -51,7 +54,7 @@ def ingest(plan: Plan, ledger: Destination, signer: str, progress: Progress) -> 
             progress(submission.draft.runs)
         for submission in ledger.send_all(chain.from_iterable(map(_run_by_run, again)), receipts=False):
             _count(plan, submission)
-    plan.report.manifests = 0 if plan.report.faults and not plan.report.accepted else plan.manifests
+    plan.report.manifests = plan.manifests if sound else 0
     _carry_over_corrections(plan, ledger)
 
 

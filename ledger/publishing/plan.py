@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import orjson
 
 from ledger import limits
+from ledger.admission.case import OBSERVED_AHEAD
 from ledger.client import Bundle, pack
 from ledger.client.drafts import content_of
 from ledger.encoding import instants
@@ -200,7 +201,7 @@ class Plan:
 
 def _check_result(result: Result) -> None:
     observed = result.run["spec"]["observedAt"]
-    if instants.parse(observed) > instants.now() + instants.DAY:
+    if instants.parse(observed) > instants.now() + OBSERVED_AHEAD:
         raise Rejection(Code.FUTURE_TIME, f"spec.observedAt: {observed} is over a day from now")
     for name, label in (("host", result.host), ("alias", result.alias)):
         if label is not None:

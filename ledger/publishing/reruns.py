@@ -22,7 +22,19 @@ UNMATCHED = "it is a rerun of no run on the ledger"
 AMBIGUOUS = "it could be a rerun of several runs; --all-matches reports it for each"
 
 
-def match(plan: Plan, ledger: Client, all_matches: bool, progress: Progress) -> Iterator[Draft]:
+def report_reruns(
+    plan: Plan, ledger: Client, to: Destination | None, all_matches: bool, progress: Progress
+) -> None:
+    """Matches against `ledger` and sends to `to`, or in a dry run nowhere. Fails if nothing matches."""
+    report, drafts = plan.report, _match(plan, ledger, all_matches, progress)
+    if to is None:
+        report.accepted = sum(1 for _ in drafts)
+    else:
+        _send(plan, drafts, to, ledger)
+    report.failed |= not (report.accepted or report.duplicate or report.signed)
+
+
+def _match(plan: Plan, ledger: Client, all_matches: bool, progress: Progress) -> Iterator[Draft]:
     """A rerun for each result that has one candidate. The others are listed in the report."""
     report = plan.report
     for result, bundle in plan.results(attach_to_each=True):
@@ -42,7 +54,7 @@ def match(plan: Plan, ledger: Client, all_matches: bool, progress: Progress) -> 
             yield rerun_of(ledger.run(digest), bundle, result.host or UNKNOWN_HOST)
 
 
-def report_reruns(plan: Plan, drafts: Iterable[Draft], to: Destination, ledger: Client) -> None:
+def _send(plan: Plan, drafts: Iterable[Draft], to: Destination, ledger: Client) -> None:
     report, landed = plan.report, []
     for submission in to.send_all(drafts, receipts=False):
         if submission.status == "rejected":

@@ -30,6 +30,7 @@ _WORDS: dict[Status, str] = {
 _STATUSES: dict[str, Status] = {status: status for status in get_args(Status)} | {
     word: status for status, words in _WORDS.items() for word in words.split()
 }
+_NAMES_KEPT = 10_000
 _BETWEEN_AXES = re.compile(r"[ ,;]{1,3}(?=[^ ,;=]{1,200} ?=)")
 
 
@@ -50,6 +51,7 @@ class _Sheet:
         columns = columns_of(header.titles, options.axes)
         self._roles, self._units, self._axis_keys = columns.roles, columns.units, columns.axes
         self._options = options
+        self._spellings: dict[str, str] = {}
         if options.unit is not None and unit_of(options.unit) is None:
             raise OptionError(f"--unit: must be ns, us, ms or s, not {quoted(options.unit)}")
         needs = {"implementation": "implementation", "date": "observed_at"}
@@ -84,6 +86,7 @@ class _Sheet:
         workload = completion.workload(
             name, axes, suite=self._text(row, "suite"), revision=self._text(row, "workload_revision")
         )
+        self._warn_of_lookalikes(name, implementation["spec"]["name"])
         host = self._text(row, "host")
         place = [host, workload["metadata"].get("title"), implementation["spec"]["name"]]
         return completion.result(
@@ -105,6 +108,16 @@ class _Sheet:
 
     def _text(self, row: Row, role: str) -> str | None:
         return self._cell(row, role).text()
+
+    def _warn_of_lookalikes(self, *names: str) -> None:
+        for name in names:
+            first = (
+                self._spellings.setdefault(name.casefold(), name)
+                if len(self._spellings) < _NAMES_KEPT
+                else name
+            )
+            if first != name:
+                self.completion.note(f"{quoted(first)} and {quoted(name)} differ in case, and are two names.")
 
     def _takes_units(self, row: Row) -> bool:
         """Whether this is a row of units under the header, which then count as the titles' own."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ledger.errors import Code, quoted
 from ledger.events.types import SourceDescribed
-from ledger.importers.formats.manifest import item_of
+from ledger.importers.formats.manifest import item_of, unapplied
 from ledger.importers.items import (
     Described,
     Invalid,
@@ -36,6 +36,7 @@ def recognises(file: InputFile) -> bool:
 
 
 def read(file: InputFile, options: Options) -> Iterator[Item]:
+    yield from unapplied(options)
     with closing(Spool[Result]()) as spool:
         catalog = _Catalog(spool, options.host)
         for record in json_records(file):

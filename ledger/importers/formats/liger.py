@@ -59,7 +59,7 @@ def read(file: InputFile, options: Options) -> Iterator[Item]:
 
 
 def _result(row: Row, table: Table, completion: Completion) -> Result:
-    kernel, provider = row["kernel_name"].name(), row["kernel_provider"].name()
+    kernel, provider = (row[key].name().lower() for key in ("kernel_name", "kernel_provider"))
     metric, pass_ = row["metric_name"].name().lower(), build.token(row["kernel_operation_mode"].name())
     if metric not in _METRICS:
         raise row["metric_name"].refusal(f"must be speed or memory, not {quoted(metric)}")
@@ -76,7 +76,7 @@ def _result(row: Row, table: Table, completion: Completion) -> Result:
         raise row["x_value"].refusal("is required")
     workload = completion.workload(kernel, _axes(row, x_name, x_value), source=SLUG, suite=kernel)
     # The version is Liger's own, and says nothing of the code that it is compared with.
-    version = row["liger_version"].text() if provider.lower().startswith("liger") else None
+    version = row["liger_version"].text() if provider.startswith("liger") else None
     return completion.result(
         workload,
         completion.implementation(provider, revision=version),

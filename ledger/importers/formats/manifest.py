@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator, Set
+from functools import partial
+from itertools import pairwise
 from typing import Any, cast
 
 from ledger.errors import Code, Rejection
-from ledger.importers.items import Invalid, Item, Loose, Result, attempt
-from ledger.importers.options import Options
+from ledger.importers.items import Invalid, Item, Loose, Note, Result, attempt
+from ledger.importers.options import Options, flag
 from ledger.importers.reading.fields import Field
 from ledger.importers.reading.files import InputFile
 from ledger.importers.reading.json_text import Record, parse_json
@@ -26,6 +28,8 @@ _PARTS: dict[str, Set[str]] = {
 _KEY = re.compile(r"""(?:^|[\s{,])["']?apiVersion["']?\s*:|["']?kind["']?\s*:\s*["']?Benchmark""")
 _JSON_START = re.compile(r'[\s\[]*\{\s*"')
 _BUNDLE_IN_PAGE = re.compile(r'\{\s*"(?:run|protocol|environment)"\s*:')
+_YAML_ABOVE = re.compile(r"^---$|^runs:|apiVersion:|^- \Z", re.MULTILINE)
+_STATED = ("source", "observed_at", "gpu", "revision", "implementation", "implementation_revision")
 
 
 def recognises(file: InputFile) -> bool:
@@ -33,6 +37,7 @@ def recognises(file: InputFile) -> bool:
 
 
 def read(file: InputFile, options: Options) -> Iterator[Item]:
+    yield from unapplied(options)
     for document in _documents(file):
         if isinstance(document, Invalid):
             yield document
@@ -42,6 +47,11 @@ def read(file: InputFile, options: Options) -> Iterator[Item]:
                 yield from _submission(record, options.host)
             else:
                 yield attempt(item_of, Field(record.value, record.path), options.host, line=record.line)
+
+
+def unapplied(options: Options) -> Iterator[Note]:
+    if given := [flag(name) for name in _STATED if getattr(options, name) is not None]:
+        yield Note(f"Manifests are published as they are written, whatever is given as {', '.join(given)}.")
 
 
 def item_of(document: Field, host: str | None) -> Result | Loose:
@@ -56,13 +66,21 @@ def _documents(file: InputFile) -> Iterator[Record | Invalid]:
     if _JSON_START.match(file.head):
         return json_records(file)
     text = file.text()
-    if (bundle := _BUNDLE_IN_PAGE.search(text)) and not re.search(
-        r"^(---|runs:|- )", text[: bundle.start()], re.M
-    ):
-        line = text.count("\n", 0, bundle.start()) + 1
-        pasted = re.sub(r"(?m)^[ \xa0]+", "", text[bundle.start() :])  # browsers indent with no-break spaces
-        return iter([Record(parse_json(pasted, then_anything=True), line)])
-    return yaml_documents(text)
+    starts = [found.start() for found in _BUNDLE_IN_PAGE.finditer(text)]
+    return (
+        _pasted(text, starts)
+        if starts and not _YAML_ABOVE.search(text[: starts[0]])
+        else yaml_documents(text)
+    )
+
+
+def _pasted(text: str, starts: list[int]) -> Iterator[Record | Invalid]:
+    line = 1 + text.count("\n", 0, starts[0])
+    for start, end in pairwise([*starts, len(text)]):
+        page = re.sub(r"(?m)^[ \xa0]+", "", text[start:end])  # browsers indent with no-break spaces
+        bundle = attempt(partial(parse_json, then_anything=True), page, line=line)
+        yield bundle if isinstance(bundle, Invalid) else Record(bundle, line)
+        line += page.count("\n")
 
 
 def _submission(record: Record, host: str | None) -> Iterator[Item]:

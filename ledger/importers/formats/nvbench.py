@@ -10,6 +10,7 @@ from ledger.importers.items import Invalid, Item, Result, Skipped, attempt
 from ledger.importers.options import Options
 from ledger.importers.reading.fields import Field
 from ledger.importers.reading.files import InputFile
+from ledger.limits import SAFE_INTEGER
 from ledger.manifests.environment import Hardware
 from ledger.manifests.named import AxisValue
 
@@ -115,9 +116,9 @@ def _statistics(summaries: dict[str, Field], measure: str, clock: str) -> Statis
 
 def _axis(axis: Field) -> AxisValue:
     """Numbers are strings in newer files and numbers in older ones."""
-    value = axis["value"].required()
-    if axis["type"].text() in ("int64", "float64") and (number := value.number()) is not None:
-        return number if axis["type"].text() == "float64" or abs(number) < 2**53 else value.name()
+    value, kind = axis["value"].required(), (axis["type"].text() or "").lower()
+    if kind in ("int64", "float64") and (number := value.number()) is not None:
+        return number if kind == "float64" or abs(number) <= SAFE_INTEGER else value.name()
     return value.text() or ""
 
 

@@ -79,7 +79,7 @@ def _revision(commit: Field) -> str | None:
 
 
 def _timer(benchmark: Field) -> str:
-    timer = benchmark["options"]["timer"].text() or "perf_counter"
+    timer = (benchmark["options"]["timer"].text() or "perf_counter").lower()
     return "wall_clock" if timer.rpartition(".")[2] in ("perf_counter", "time") else build.token(timer)
 
 

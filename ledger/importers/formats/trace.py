@@ -18,6 +18,8 @@ from ledger.manifests.run import Correctness, Status
 
 SLUG = "trace"
 
+_CASE = ("uuid", "axes", "inputs", "tolerance")
+_FIGURES = ("latency_ms", "reference_latency_ms", "speedup_factor")
 _STATUSES: dict[str, Status] = {
     "PASSED": "passed",
     "INCORRECT_SHAPE": "incorrect_shape",
@@ -56,7 +58,9 @@ def _item(trace: Field, completion: Completion) -> Result | Skipped:
     if (statistic := completion.options.statistic) is None:
         completion.note("A trace does not say whether its latency is a mean or a median. --statistic does.")
     # SOL's uuids and tolerances may not be redistributed, so they identify the work only through a hash.
-    content = digest_bytes(Field(_without_nulls(case.value), case.path).canonical())
+    content = digest_bytes(
+        Field(_without_nulls({key: case[key].value for key in _CASE}), case.path).canonical()
+    )
     solution, place, performance = (
         trace["solution"].name(),
         evaluation["environment"],
@@ -97,7 +101,7 @@ def _correctness(field: Field) -> Correctness | None:
 
 
 def _metrics(performance: Field) -> dict[str, float | None]:
-    metrics = performance.numbers()
+    metrics = performance.numbers() | {name: performance[name].number() for name in _FIGURES}
     if metrics.get("reference_latency_ms") == 0:  # the reference was not timed
         metrics |= {"reference_latency_ms": None, "speedup_factor": None}
     return metrics

@@ -1,6 +1,7 @@
 """Typed access to a harness's JSON. Unknown fields are passed over, and a refusal names its field."""
 
 import math
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -40,10 +41,10 @@ class Field:
         return [Field(item, f"{self.path}[{n}]") for n, item in enumerate(self.value or [])]
 
     def text(self) -> str | None:
-        """None where it is absent or blank."""
+        """In one Unicode spelling. None where it is absent or blank."""
         if self.present and type(self.value) not in (str, int, float):
             raise self._not("text")
-        return str(self.value).strip() or None if self.present else None
+        return unicodedata.normalize("NFC", str(self.value)).strip() or None if self.present else None
 
     def name(self) -> str:
         if (text := self.text()) is None:

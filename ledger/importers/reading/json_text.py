@@ -53,7 +53,7 @@ def is_json_lines(head: str) -> bool:
     """Whether the text is an object a line. The first line may be damaged, or longer than `head`."""
     first, _, rest = head.lstrip().partition("\n")
     first = first.rstrip()
-    if not first.startswith("{") or first == "{":
+    if not first.startswith("{") or first.endswith(("{", "[", ",", ":")):
         return False
     return not rest.strip() or rest.lstrip("\n").startswith("{") or first.count("{") == first.count("}")
 

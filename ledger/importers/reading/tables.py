@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import chain
 from typing import NamedTuple
 
 from ledger.encoding.canonical import as_doubles
@@ -21,9 +22,11 @@ from ledger.manifests.named import AxisValue
 
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE = 100
+_END = "\ud800"  # follows the last line; no decoded text can hold it
 _NO_VALUE = {"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "inf", "infinity"}
 _TOTALS = {"total", "totals", "grand total", "subtotal", "sum", "average", "mean", "geomean"}
 _RULE = re.compile(r"[-=:_ ]*")
+_UNSEEN = re.compile(r"[\x00\ufeff\u200b]|\x1b\[[0-9;]*m")  # padding, marks and terminal colours
 _TRAILING_UNIT = re.compile(r"(.*[0-9.,])\s*([^\W\d]+)")
 
 
@@ -136,10 +139,14 @@ class Table:
         lines = self._file.lines()
         for _ in range(self._header.line):
             next(lines)
-        reader = csv.reader(lines, delimiter=self._header.separator, skipinitialspace=True)
+        reader = csv.reader(chain(lines, [_END]), delimiter=self._header.separator, skipinitialspace=True)
         line = self._header.line + 1
         try:
             for cells in reader:
+                if cells == [_END]:
+                    return
+                if cells and cells[-1].endswith(_END):
+                    raise Rejection(Code.MALFORMED, f"line {line}: a quote is never closed")
                 if row := self._row(_trimmed(cells), line):
                     yield row
                 line = self._header.line + reader.line_num + 1
@@ -161,7 +168,7 @@ class Table:
 
 
 def _trimmed(cells: list[str]) -> list[str]:
-    cells = [cell.strip().strip("\ufeff\u200b") for cell in cells]
+    cells = [_UNSEEN.sub("", cell).strip() for cell in cells]
     while cells and not cells[-1]:
         cells.pop()
     return cells

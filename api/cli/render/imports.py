@@ -1,4 +1,4 @@
-"""What `kledger import` prints. Loaded only once the command runs."""
+"""What `kledger import` prints."""
 
 from collections.abc import Iterable, Sequence
 
@@ -16,7 +16,9 @@ def first_rows(results: Iterable[Result]) -> list[Result]:
     return [result for n, result in enumerate(results) if n < _ROWS]
 
 
-def show(report: Report, rehearsed: Sequence[Result], noun: str, *, dry_run: bool, as_json: bool) -> None:
+def print_report(
+    report: Report, rehearsed: Sequence[Result], noun: str, *, dry_run: bool, as_json: bool
+) -> None:
     for fault in report.faults[:_ROWS]:
         warn(printable(f"{fault.code}: {fault.message}"))
     if len(report.faults) > _ROWS:
