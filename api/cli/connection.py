@@ -10,7 +10,7 @@ import typer
 from ledger.errors import LedgerError
 
 if TYPE_CHECKING:
-    from ledger.client import Client, EventFile
+    from ledger.client import Client, EventFile, SigningKey
 
 SignTo = Annotated[
     Path | None,
@@ -59,12 +59,23 @@ def required_key(key: Path | None) -> Path:
     return key
 
 
-@contextmanager
-def connect(url: str, key: Path | None = None, vkey: str | None = None) -> Iterator["Client"]:
-    """With a key, leaving waits until what was written can be read from that node."""
-    from ledger.client import Client, SigningKey
+def loaded_key(key: "Path | SigningKey | None") -> "SigningKey":
+    """Read it once and pass it on: the file may be a pipe, as with `--key <(printenv SECRET)`."""
+    from ledger.client.settings import signing_key
 
-    with Client(url, key=key and SigningKey.load(key), vkey=vkey) as client:
+    if key is None:
+        raise typer.BadParameter(
+            "this command signs: give your key's file, or set KLEDGER_KEY", param_hint="--key"
+        )
+    return signing_key(key)
+
+
+@contextmanager
+def connect(url: str, key: "Path | SigningKey | None" = None, vkey: str | None = None) -> Iterator["Client"]:
+    """With a key, leaving waits until what was written can be read from that node."""
+    from ledger.client import Client
+
+    with Client(url, key=key and loaded_key(key), vkey=vkey) as client:
         yield client
         if key:
             settle(client)
@@ -78,19 +89,19 @@ def settle(client: "Client") -> None:
 
 @contextmanager
 def destination(
-    url: str, key: Path | None, vkey: str | None, sign_to: Path | None, origin: str | None
+    url: str, key: "Path | SigningKey | None", vkey: str | None, sign_to: Path | None, origin: str | None
 ) -> Iterator["Client | EventFile"]:
     """Where a command's events go."""
     from ledger.client import EventFile
     from ledger.client.settings import verifier_key
 
     if sign_to is None:
-        with connect(url, required_key(key), vkey) as client:
+        with connect(url, loaded_key(key), vkey) as client:
             yield client
         return
     if not origin and (pinned := verifier_key(vkey)):
         origin = pinned.name
     if not origin:
         raise typer.BadParameter("--sign-to needs the ledger's origin, or its --vkey", param_hint="--origin")
-    with EventFile(sign_to, key=required_key(key), origin=origin) as file:
+    with EventFile(sign_to, key=loaded_key(key), origin=origin) as file:
         yield file

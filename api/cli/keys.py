@@ -16,8 +16,6 @@ from ledger.errors import Code, LedgerError, Rejection, quoted
 if TYPE_CHECKING:
     from ledger.client import Client
 
-_KEY_FILE_BYTES = 64 * 1024
-
 
 def register(app: typer.Typer) -> None:
     keys = typer.Typer(
@@ -171,14 +169,14 @@ def _spelled_or_filed(named: str) -> str | None:
     from cryptography.hazmat.primitives import serialization
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
+    from ledger.encoding.saved_text import read_text
     from ledger.signing import keys
 
     if found := re.fullmatch(r"(?:ed25519:)?([0-9a-f]{64})", named.strip().lower()):
         return f"ed25519:{found[1]}"
     try:
-        with Path(named).open("rb") as file:
-            content = file.read(_KEY_FILE_BYTES).removeprefix(b"\xef\xbb\xbf").strip()
-    except (OSError, ValueError):
+        content = read_text(named).encode()
+    except LedgerError:
         return None
     if b"PRIVATE KEY" in content:
         return keys.SigningKey.from_pem(content, named).id

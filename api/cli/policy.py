@@ -63,7 +63,7 @@ def policy(
 
 
 def _show(writer: Writer) -> None:
-    from api.cli.render.text import plain
+    from api.phrases import plain
 
     with connect(writer.url) as client:
         info = client.info()

@@ -76,12 +76,10 @@ def _paragraphs(command: Any) -> list[str]:
 
 
 def _row(option: Any) -> str:
-    choices = "|".join(map(str, getattr(option.type, "choices", ())))
-    value = option.metavar or choices or option.type.name.upper()
     if option.param_type_name == "argument":
         spelled = option.metavar or option.name.upper()
     else:
-        spelled = ", ".join([*option.opts, *option.secondary_opts]) + ("" if option.is_flag else f" {value}")
+        spelled = option.get_help_record(typer.Context(typer.core.TyperCommand("kledger")))[0]
     notes = [option.help or ""]
     if option.required and option.param_type_name == "option":
         notes.append("Required.")

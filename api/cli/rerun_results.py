@@ -181,7 +181,11 @@ def _read_samples(path: Path, unit: str, reading: Options) -> list[float]:
                 raise Rejection(Code.MALFORMED, "samples: must be a list")
             texts = [(f"item {number}", str(item)) for number, item in enumerate(listed, 1)]
         else:
-            texts = [(f"line {number}", line) for number, line in enumerate(file.lines(), 1) if line.strip()]
+            texts = [
+                (f"line {number}", line.strip())
+                for number, line in enumerate(file.lines(), 1)
+                if line.strip()
+            ]
             if reading.decimal == "comma":
                 texts = [(place, text.replace(".", "").replace(",", ".")) for place, text in texts]
         if not texts:

@@ -168,7 +168,7 @@ def _report(writer: Writer, before: "Run", submission: "Submission", taken: str 
 
     done = f"Reported {taken + ' as ' if taken else ''}a rerun of {brief(before.digest)}"
     after = writer.client.run(before.digest) if writer.can_read else before
-    own = (manifest_digest(submission.draft.data["run"]), submission.draft.data["host"], writer.signer)
+    own = (manifest_digest(submission.draft.data["run"]), submission.draft.data["host"], writer.signer.id)
     found = [rerun for rerun in after.reruns if (rerun.digest, rerun.host, rerun.signer) == own]
     if not found:
         writer.report(submission, done)

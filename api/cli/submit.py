@@ -34,7 +34,7 @@ def submit(
 
     It needs no key, and is safe to repeat. A bad line is reported, and the events around it go through.
     """
-    from api.cli.render.text import counted
+    from api.phrases import counted
 
     results: list[dict[str, object]] = []
     counts = Counter(dict.fromkeys(("accepted", "duplicate", "unchanged", "rejected"), 0))

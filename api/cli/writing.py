@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import typer
 
-from api.cli.connection import Origin, SignTo, connect, destination, required_key
+from api.cli.connection import Origin, SignTo, connect, destination, loaded_key
 from api.cli.option_sets import takes
 from api.cli.options import DEFAULT_URL, Json, KeyFile, Url, Vkey
 from api.cli.output import say, say_json, warn
@@ -17,7 +17,7 @@ from ledger.errors import Code, LedgerError, NotFoundError, Rejection, Unreachab
 
 if TYPE_CHECKING:
     from ledger.answers.runs import Run
-    from ledger.client import Client, Draft, Submission
+    from ledger.client import Client, Draft, SigningKey, Submission
 
 RunRef = Annotated[
     str, typer.Argument(metavar="RUN", help="A digest, 8 or more of its hex digits, or an alias.")
@@ -52,13 +52,11 @@ class Writer:
 
     @cached_property
     def client(self) -> "Client":
-        return self._opened.enter_context(connect(self.url, required_key(self.key), self.vkey))
+        return self._opened.enter_context(connect(self.url, self.signer, self.vkey))
 
-    @property
-    def signer(self) -> str:
-        from ledger.client import SigningKey
-
-        return SigningKey.load(required_key(self.key)).id
+    @cached_property
+    def signer(self) -> "SigningKey":
+        return loaded_key(self.key)
 
     @cached_property
     def can_read(self) -> bool:
@@ -103,7 +101,7 @@ class Writer:
     def send(self, draft: "Draft") -> "Submission":
         if self.sign_to is None:
             return self.client.send(draft)
-        with destination(self.url, self.key, self.vkey, self.sign_to, self.origin) as file:
+        with destination(self.url, self.signer, self.vkey, self.sign_to, self.origin) as file:
             return file.send(draft)
 
     def report(self, submission: "Submission", done: str, **more: object) -> None:

@@ -170,6 +170,3 @@ def cause_of(error: httpx.RequestError) -> str:
             return "connection refused; is it running?"
         cause = cause.__cause__ or cause.__context__
     return str(error) or "the connection broke"
-
-
-_TRY_AGAIN, _cause, _retry_after = TRY_AGAIN, cause_of, retry_after

@@ -1,9 +1,8 @@
 """What a client is told, or else finds in the environment."""
 
-import json
 import os
-from pathlib import Path
 
+from ledger.encoding.saved_text import read_text
 from ledger.errors import LedgerError
 from ledger.signing.keys import SigningKey
 from ledger.tlog.notes import VerifierKey
@@ -27,25 +26,18 @@ def verifier_key(given: VerifierKeySource | None) -> VerifierKey | None:
     if isinstance(given, VerifierKey):
         return given
     try:
-        return VerifierKey.parse(_read_line(given))
-    except OSError as error:
+        text = read_text(given)
+    except LedgerError as error:
         if str(given).count("+") < 2:
-            raise LedgerError(f"vkey: neither a verifier key nor a readable file: {error.strerror}") from None
-        return VerifierKey.parse(str(given))
+            raise LedgerError(f"vkey: neither a verifier key nor a readable file: {error}") from None
+        text = str(given)
+    return VerifierKey.parse(text)
 
 
 def read_token(given: str | None) -> str | None:
     token = given or os.environ.get("KLEDGER_TOKEN")
     if not token and (path := os.environ.get("KLEDGER_TOKEN_FILE")):
-        try:
-            token = _read_line(path)
-        except OSError as error:
-            raise LedgerError(f"KLEDGER_TOKEN_FILE: cannot read {path}: {error.strerror}") from None
+        token = read_text(path)
     if token and not (token.isascii() and token.strip().isprintable()):
         raise LedgerError("the read token must be printable ASCII")
     return token.strip() if token else None
-
-
-def _read_line(path: str | os.PathLike[str]) -> str:
-    raw = Path(path).read_bytes()
-    return raw.decode(json.detect_encoding(raw), "replace").strip()

@@ -43,3 +43,31 @@ def kledger(*args, env=None, stdin=None):
         except SystemExit as stopped:
             status = stopped.code or 0
     return Outcome(status, out.getvalue(), err.getvalue())
+
+
+class Terminal:
+    """Commands against one service, as its owner unless `--key` says otherwise."""
+
+    def __init__(self, service, folder):
+        self.service, self.folder = service, folder
+
+    def __call__(self, *args, stdin=None):
+        return kledger(*args, env=self.service.env, stdin=stdin)
+
+    @property
+    def size(self):
+        return self.service.http.get("/log/checkpoint").text.split("\n")[1]
+
+    def key(self, operator, *roles):
+        """The file of a newly registered key."""
+        key = self.service.register(operator, *roles)
+        key.save(path := self.folder / f"{key.id[-8:]}.key")
+        return path
+
+    def refuses(self, status, cause, *args):
+        """The command must fail like this, and leave the log as it was."""
+        size = self.size
+        outcome = self(*args)
+        assert (outcome.status, self.size) == (status, size), outcome
+        assert cause in " ".join(outcome.err.split()), outcome.err
+        return outcome

@@ -3,26 +3,15 @@
 from collections.abc import Sequence
 
 from api.cli.output import say, say_table
-from api.cli.render.text import counted, day, plain
+from api.phrases import (
+    change_in_words,
+    counted,
+    day,
+    plain,
+)
 from ledger.answers.log import EventItem
-from ledger.answers.runs import Change, Preview, StandingOrder
+from ledger.answers.runs import Preview, StandingOrder
 from ledger.answers.wording import brief
-
-_GAINED_AND_LOST = {
-    "contested": ("contested", "no longer contested"),
-    "ranked": ("ranked", "out of the ranks"),
-    "firstPlace": ("takes first place", "loses first place"),
-}
-
-
-def change_in_words(change: Change) -> str:
-    if change.field in _GAINED_AND_LOST:
-        if change.before is None and not change.after:
-            return f"not {'first' if change.field == 'firstPlace' else change.field}"
-        return _GAINED_AND_LOST[change.field][not change.after]
-    spell = brief if change.field == "group" else str
-    values = (spell(str(value)) for value in (change.before, change.after) if value is not None)
-    return f"{change.field} {' → '.join(values)}"
 
 
 def print_preview(preview: Preview) -> None:

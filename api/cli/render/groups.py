@@ -3,8 +3,18 @@
 from collections.abc import Sequence
 
 from api.cli.output import say, say_table
-from api.cli.render.runs import evidence_of, interval_of, standing_of, title_of
-from api.cli.render.text import counted, day, difference, in_words, joined, times
+from api.cli.render.runs import evidence_of
+from api.cli.render.text import difference
+from api.phrases import (
+    counted,
+    day,
+    in_words,
+    interval_of,
+    joined,
+    standing_of,
+    times,
+    title_of,
+)
 from ledger.answers.groups import Group, GroupItem, Record
 from ledger.answers.runs import Comparison
 from ledger.answers.wording import brief, measurement, place, quantity

@@ -3,8 +3,12 @@
 from collections.abc import Iterable
 
 from api.cli.output import say
-from api.cli.render.changes import change_in_words
-from api.cli.render.text import joined, moment, signer_of
+from api.phrases import (
+    change_in_words,
+    joined,
+    moment,
+    signer_of,
+)
 from ledger.answers.runs import HistoryItem
 
 

@@ -4,7 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 
 from api.cli.output import say, say_table
-from api.cli.render.text import joined, moment, plain, say_fields, signer_of
+from api.cli.render.text import say_fields
+from api.phrases import (
+    joined,
+    moment,
+    plain,
+    signer_of,
+)
 from ledger.answers.log import EventItem, KeyItem
 from ledger.answers.wording import brief
 

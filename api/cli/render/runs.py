@@ -5,32 +5,26 @@ from typing import Any
 
 from api.cli.output import say, say_table
 from api.cli.render.statements import print_statements
-from api.cli.render.text import counted, day, in_words, joined, moment, plain, say_fields, times
+from api.cli.render.text import say_fields
+from api.phrases import (
+    counted,
+    day,
+    in_words,
+    interval_of,
+    joined,
+    moment,
+    plain,
+    role_in_words,
+    standing_of,
+    times,
+    title_of,
+)
 from ledger.answers.runs import QueueItem, Run, RunItem
-from ledger.answers.wording import brief, measurement, place, quantity
-
-_ARTIFACT_ROLES = {"rawSamples": "raw samples", "resultFile": "result file"}
-
-
-def title_of(run: RunItem) -> str:
-    return run.title or "(withdrawn)"
+from ledger.answers.wording import brief, measurement, place
 
 
 def evidence_of(run: RunItem) -> str:
     return ", ".join([run.evidence, *(flag for flag in ("contested", "stale") if getattr(run, flag))])
-
-
-def standing_of(run: RunItem) -> str:
-    """Its place, or else the reasons why it has none."""
-    reasons = (in_words(reason.removeprefix("STATUS_")) for reason in run.ineligible)
-    return ", ".join(reasons) or place(run)
-
-
-def interval_of(run: RunItem) -> str | None:
-    primary = run.primary
-    if primary is None or primary.low is None or primary.high is None:
-        return None
-    return f"{quantity(primary.low, primary.unit, 4)} to {quantity(primary.high, primary.unit, 4)}"
 
 
 def print_runs(runs: Sequence[RunItem]) -> None:
@@ -127,7 +121,7 @@ def _provenance(run: Run) -> Iterator[tuple[str, object]]:
     signer = f"by {run.signer_name or brief(run.signer)} ({run.operator})"
     yield "Published", joined(f"{moment(run.published_at)} UTC", signer, f"event {run.index}")
     for number, artifact in enumerate(run.artifacts):
-        role = _ARTIFACT_ROLES.get(artifact.role, artifact.role)
+        role = role_in_words(artifact.role)
         yield (
             "" if number else "Artifacts",
             joined(artifact.digest, role, "held" if artifact.held else "not held"),

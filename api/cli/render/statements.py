@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 
 from api.cli.output import say
-from api.cli.render.text import day, difference, in_words, joined, say_fields, signer_of, times
+from api.cli.render.text import difference, say_fields
+from api.phrases import (
+    day,
+    in_words,
+    joined,
+    signer_of,
+    times,
+    why_not_counted,
+)
 from ledger.answers.base import Signed
 from ledger.answers.runs import Attestation, Correction, Dispute, Rerun, Run, Statement
 from ledger.answers.wording import brief, measurement, quantity
-
-_NOT_COUNTED = {
-    "WITHDRAWN": "it was withdrawn",
-    "DISTRUSTED": "its key is distrusted",
-    "NOT_A_RUNNER": "its key was not a runner",
-    "SAME_OPERATOR": "it is not independent of the run's publisher",
-    "DISPLACED": "a later rerun by the same operator replaces it",
-}
 
 
 def print_statements(run: Run) -> None:
@@ -43,7 +43,7 @@ def print_rerun(before: Run, after: Run, rerun: Rerun) -> None:
             ("Ratio", rerun.ratio and joined(times(rerun.ratio), bands)),
             ("Claim", _claimed(after)),
             ("Rerun", _found(rerun)),
-            ("Counts", "yes" if rerun.counts else f"no: {_why_not(rerun)}"),
+            ("Counts", "yes" if rerun.counts else f"no: {why_not_counted(rerun)}"),
             (
                 "Evidence",
                 joined(level, after.contested and "contested", "REFUTED" in after.ineligible and "refuted"),
@@ -63,10 +63,6 @@ def _found(rerun: Rerun) -> str:
     return f"{measurement(rerun.primary) if rerun.status == 'passed' else in_words(rerun.status)} on {rerun.host}"
 
 
-def _why_not(rerun: Rerun) -> str:
-    return _NOT_COUNTED[rerun.not_counted] if rerun.not_counted else "it is inconclusive"
-
-
 def _rerun(run: Run, rerun: Rerun) -> Iterator[str | None]:
     """An outcome never stands without its ratio and both hosts."""
     yield joined(
@@ -74,7 +70,7 @@ def _rerun(run: Run, rerun: Rerun) -> Iterator[str | None]:
         rerun.ratio and f"ratio {times(rerun.ratio)}",
         f"{_found(rerun)}, against {_claimed(run)}",
     )
-    yield joined("counts" if rerun.counts else f"does not count: {_why_not(rerun)}", _byline(rerun))
+    yield joined("counts" if rerun.counts else f"does not count: {why_not_counted(rerun)}", _byline(rerun))
     yield from map(difference, rerun.differences)
 
 
