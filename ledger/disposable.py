@@ -43,8 +43,11 @@ def short(digest: str) -> str:
 
 
 def is_digest(column: str, value: str = "?1") -> str:
-    """SQL for `column = value` that uses the column's short index."""
-    return f"({short(column)} = {short(value)} AND {column} = {value})"
+    """SQL for `column = value` that uses the column's short index.
+
+    Without the plus sign, SQLite would put the value in the column's place and then find no index.
+    """
+    return f"({short(column)} = {short(value)} AND +{column} = {value})"
 
 
 def among_digests(column: str) -> str:

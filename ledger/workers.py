@@ -1,6 +1,7 @@
 """Worker processes that never outlive the process that started them."""
 
 import gc
+import logging
 import multiprocessing
 import os
 import signal
@@ -17,6 +18,7 @@ def _become_worker() -> None:
     # Signals sent to the whole group are the parent's to act on: it needs its workers while it drains.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    logging.disable()  # the parent owns the log's format, and is told what matters
     os.nice(5)  # answering readers and committing come first
     gc.set_threshold(100_000, 50, 100)  # parsed JSON holds no cycles, so looking for them often is waste
     threading.Thread(target=_exit_with_parent, daemon=True).start()

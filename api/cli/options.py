@@ -32,13 +32,8 @@ Data = Annotated[Path, typer.Option("--data", envvar="KLEDGER_DATA", metavar="DI
 
 def read_verifier_key(given: str) -> "VerifierKey":
     """`--vkey` is the key itself, or the name of a file that holds it."""
-    from ledger.tlog.notes import VerifierKey
+    from ledger.client.settings import verifier_key
 
-    try:
-        raw = Path(given).read_bytes()
-    except OSError as error:
-        if given.count("+") < 2:
-            raise LedgerError(f"--vkey: neither a verifier key nor a readable file: {error}") from None
-        return VerifierKey.parse(given.strip())
-    encoding = "utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    return VerifierKey.parse(raw.decode(encoding, "replace").strip())
+    if (key := verifier_key(given)) is None:
+        raise LedgerError("--vkey: empty; give the verifier key or a file that holds it")
+    return key

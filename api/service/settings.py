@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from ledger.encoding.saved_text import read_text
 from ledger.errors import LedgerError
 
 
@@ -28,9 +29,7 @@ class Settings(BaseSettings):
             fault = error.errors()[0]
             raise LedgerError(f"KLEDGER_{str(fault['loc'][0]).upper()}: {fault['msg']}") from None
         if settings.read_token_file:
-            settings.read_token = SecretStr(
-                settings.read_token_file.read_text("utf-8-sig", "replace").strip()
-            )
+            settings.read_token = SecretStr(read_text(settings.read_token_file).strip())
             if not settings.read_token.get_secret_value():
                 raise LedgerError(f"KLEDGER_READ_TOKEN_FILE: {settings.read_token_file} is empty")
         return settings

@@ -10,7 +10,7 @@ from ledger.encoding import instants
 from ledger.errors import Code, Rejection
 from ledger.events.inspection import Claim, Outline
 
-_OBSERVED_AHEAD = instants.DAY
+OBSERVED_AHEAD = instants.DAY
 
 
 class Held(NamedTuple):
@@ -65,7 +65,7 @@ class Case:
         return fact
 
     def refuse_future_run(self, claim: Claim, where: str) -> None:
-        if claim.observed > self.at + _OBSERVED_AHEAD:
+        if claim.observed > self.at + OBSERVED_AHEAD:
             raise Rejection(
                 Code.FUTURE_TIME,
                 f"{where}.spec.observedAt: {instants.spell(claim.observed)} is over a day after"

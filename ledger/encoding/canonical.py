@@ -8,14 +8,16 @@ import rfc8785
 
 from ledger.limits import SAFE_INTEGER
 
+_SHAPE = bytes.maketrans(b"123456789:[]}", b"000000000,,,,")
+
 
 def canonical(value: Any) -> bytes:
     """The RFC 8785 form of `value`. Every number is a double, however it was spelled.
 
     orjson writes the same bytes as the `rfc8785` package, many times faster, except for some numbers
-    and for the order of keys outside ASCII. Those parts alone go through the package.
+    and for the order of some keys. A document that may have any of those goes through the package.
     """
-    return orjson.dumps(_with_exceptions_spelled(value), option=orjson.OPT_SORT_KEYS)
+    return _quickly(value) or _quickly(value := as_doubles(value)) or rfc8785.dumps(value)
 
 
 def digest_of(value: Any) -> str:
@@ -39,19 +41,18 @@ def as_doubles(value: Any) -> Any:
     return value
 
 
-def _with_exceptions_spelled(value: Any) -> Any:
-    kind = type(value)
-    if kind is dict:
-        if "".join(value).isascii():
-            return {k: v if type(v) is str else _with_exceptions_spelled(v) for k, v in value.items()}
-    elif kind is int:
-        if -SAFE_INTEGER <= value <= SAFE_INTEGER:
-            return value
-    elif kind is float:
-        if 1e-4 <= abs(value) < 1e15:  # both write the shortest digits here, with no exponent
-            return int(value) if value.is_integer() else value
-    elif kind is list:
-        return [_with_exceptions_spelled(item) for item in value]
-    elif kind is str or kind is bool:
-        return value
-    return orjson.Fragment(rfc8785.dumps(as_doubles(value)))
+def _quickly(value: Any) -> bytes | None:
+    """What orjson writes, unless anything in it could be one of the differences. Strings only raise false alarms."""
+    try:
+        spelled = orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+    except orjson.JSONEncodeError:
+        return None
+    shape = b",%b," % spelled.translate(_SHAPE, b"+-")
+    is_doubtful = (
+        b"e0," in shape or b"e00," in shape or b"e000," in shape or b"0.000000" in spelled  # a matter of exponent
+        or b".0," in spelled or b".0}" in spelled or b".0]" in spelled or spelled.endswith(b".0")  # a whole float
+        or b",0000000000000000" in shape  # 16 digits may be past a double's precision
+        or b"null" in spelled  # how it writes what is not finite
+        or (not spelled.isascii() and max(spelled) >= 0xF0)  # past U+FFFF, UTF-8 and UTF-16 sort differently
+    )  # fmt: skip
+    return None if is_doubtful else spelled

@@ -19,7 +19,7 @@ def now() -> int:
 def parse(text: str) -> int:
     """An ISO 8601 date or time; UTC unless it names a zone. Raises ValueError."""
     moment = datetime.fromisoformat(text.upper())
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MICROSECOND
+    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
 
 
 def spell(instant: int) -> str:

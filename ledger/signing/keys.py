@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from ledger.durable import write_file
+from ledger.encoding import saved_text
 from ledger.errors import LedgerError
 
 KEY_ID_PATTERN = r"^ed25519:[0-9a-f]{64}$"
@@ -41,6 +42,7 @@ class SigningKey:
     @classmethod
     def from_pem(cls, pem: bytes, where: str = "the key") -> Self:
         """Read a PKCS#8 or OpenSSH private key without a passphrase."""
+        pem = saved_text.tidy(pem).encode()
         is_ssh = b"BEGIN OPENSSH PRIVATE KEY" in pem
         load = serialization.load_ssh_private_key if is_ssh else serialization.load_pem_private_key
         try:
@@ -55,11 +57,7 @@ class SigningKey:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        try:
-            pem = Path(path).read_bytes()
-        except OSError as error:
-            raise LedgerError(f"cannot read the key {path}: {error.strerror}") from None
-        return cls.from_pem(pem, str(path))
+        return cls.from_pem(saved_text.read_text(path).encode(), str(path))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the key as PKCS#8 PEM, readable by its owner alone. Never replaces a file."""

@@ -29,13 +29,15 @@ class Tail:
         self._path = DataFolder(folder).views
         self.replica = ReplicaReader(DataFolder(folder))
         self.projector = Projector(self._path)
+        self._was_lost = self.projector.size == 0 and self.replica.size > 1
 
     def step(
         self, *, announce_from: int | None = None, reset: bool = False, replica_is_whole: bool = True
     ) -> Step:
         """Apply one batch. Notices are made for entries from `announce_from` on."""
         try:
-            if reset or not self._path.exists() or self._is_foreign(replica_is_whole):
+            if reset or self._was_lost or not self._path.exists() or self._is_foreign(replica_is_whole):
+                self._was_lost = False
                 self.projector.reset()
                 return Step(0, [], was_reset=True)
             if self.projector.size >= self.replica.size:
