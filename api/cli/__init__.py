@@ -5,6 +5,7 @@ Each has a `register(app)`.
 """
 
 import importlib
+import io
 import sys
 
 import typer
@@ -66,6 +67,8 @@ def _root(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has µ
     try:
         build()()
     except (LedgerError, OSError) as error:

@@ -1,5 +1,69 @@
+"""`kledger demo`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
+
+from api.cli.options import DEFAULT_PORT
+
+if TYPE_CHECKING:
+    from api.service.service import Service
 
 
 def register(app: typer.Typer) -> None:
-    pass
+    app.command()(demo)
+
+
+def demo(
+    then_exit: Annotated[
+        bool, typer.Option("--exit", help="Return after the audit, and do not go on serving.")
+    ] = False,
+    data: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep the ledger in this new folder.")
+    ] = None,
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, help=f"By default {DEFAULT_PORT}, or a free one if that is taken."),
+    ] = None,
+) -> None:
+    """Start a ledger with real sample data, show it, and audit it."""
+    import asyncio
+    import shlex
+    import tempfile
+    from dataclasses import replace
+
+    from api.cli.output import say
+    from api.demo.tour import tour
+    from api.service import process
+    from api.service.settings import Settings
+    from ledger.node.config import NodeConfig
+    from ledger.node.founding import initialise
+
+    async def show(service: "Service", url: str) -> None:
+        node = service.node
+        assert node.nats
+        say(f"Started the ledger {node.verifier_key.name} at {url}")
+        stream = replace(node.nats, url=f"{node.nats.url}/{node.subjects.name}")
+        run = await asyncio.to_thread(tour, url, node.folder, stream)
+        if then_exit:
+            service.closing.set()
+            return
+        variables = {"URL": url, "KEY": node.folder.admin_key, "VKEY": node.folder.verifier_key_file}
+        say(
+            "",
+            "Serving until Ctrl-C."
+            + ("" if data else " The ledger is then deleted; --data DIR would keep it."),
+            f"  That run   {url}/runs/{run[7:19]}",
+            f"  The API    {url}/docs",
+            "  Commands   export "
+            + " ".join(f"KLEDGER_{name}={shlex.quote(str(v))}" for name, v in variables.items()),
+        )
+
+    with tempfile.TemporaryDirectory(prefix="kledger-demo-") as scratch:
+        folder = data or Path(scratch)
+        initialise(folder, name="demo", operator="demo")  # refuses a folder that holds a ledger
+        if port is None:
+            port = DEFAULT_PORT if not then_exit and process.is_free(DEFAULT_PORT) else 0
+        settings = Settings(log_level="error", read_token=None, read_token_file=None, public_url=None)
+        process.serve(NodeConfig(folder), "127.0.0.1", port, settings, show)

@@ -1,0 +1,1 @@
+"""What `kledger demo` shows."""
