@@ -1,0 +1,106 @@
+"""Driving a service over HTTP and watching its memory. The client is bare, as it shares the two cores."""
+
+import http.client
+import json
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+from ledger import limits
+
+CONNECTIONS = 3
+BATCH_BYTES = 2 * limits.MIB
+
+
+class Connection:
+    def __init__(self, port):
+        self._http = http.client.HTTPConnection("127.0.0.1", port, timeout=600)
+
+    def request(self, path, body=None):
+        self._http.request("GET" if body is None else "POST", path, body)
+        response = self._http.getresponse()
+        return response.status, response.read()
+
+    def json(self, path, body=None):
+        status, answer = self.request(path, body)
+        assert status < 300, (path, answer)
+        return json.loads(answer)
+
+    def await_views(self, size):
+        while self.request(f"/v1/ledger?minSize={size}")[0] == 503:
+            pass
+
+    def close(self):
+        self._http.close()
+
+
+def write_batches(folder, envelopes):
+    """Signing happens here, before any clock starts."""
+    folder.mkdir()
+    batch, size, number = [], 0, 0
+    for envelope in envelopes:
+        if size + len(envelope) > BATCH_BYTES or len(batch) == limits.BATCH_EVENTS:
+            (folder / f"{number:06}").write_bytes(b"\n".join(batch))
+            batch, size, number = [], 0, number + 1
+        batch.append(envelope)
+        size += len(envelope)
+    (folder / f"{number:06}").write_bytes(b"\n".join(batch))
+
+
+def ingest(port, folder):
+    """The seconds until every event of `folder` is durable and can be queried."""
+    batches = iter(sorted(folder.iterdir()))
+
+    def send():
+        last = 0
+        with closing(Connection(port)) as connection:
+            for batch in batches:
+                results = connection.json("/v1/events/batch", batch.read_bytes())["results"]
+                assert {result["status"] for result in results} == {"accepted"}, results[0]
+                last = results[-1]["index"]
+        return last
+
+    started = time.perf_counter()
+    with ThreadPoolExecutor(CONNECTIONS) as senders, closing(Connection(port)) as connection:
+        lasts = [senders.submit(send) for _ in range(CONNECTIONS)]
+        connection.await_views(max(last.result() for last in lasts) + 1)
+    return time.perf_counter() - started
+
+
+def timed(action, *arguments, **options):
+    started = time.perf_counter()
+    action(*arguments, **options)
+    return time.perf_counter() - started
+
+
+class PeakMemory:
+    """The highest sum of resident memory over a process and its descendants, nats-server apart. Linux only."""
+
+    def __init__(self, pid):
+        self.megabytes, self._pid, self._done = 0, pid, threading.Event()
+        self._watcher = threading.Thread(target=self._watch)
+
+    def __enter__(self):
+        self._watcher.start()
+        return self
+
+    def __exit__(self, *_):
+        self._done.set()
+        self._watcher.join()
+
+    def _watch(self):
+        while not self._done.wait(0.25):
+            self.megabytes = max(self.megabytes, _resident(self._pid) / 1e6)
+
+
+def _resident(pid):
+    process = Path(f"/proc/{pid}")
+    try:
+        children = [child for task in process.glob("task/*/children") for child in task.read_text().split()]
+        is_nats = (process / "comm").read_text().startswith("nats-server")
+        own = 0 if is_nats else int((process / "statm").read_text().split()[1]) * 4096
+    except OSError:
+        return 0
+    return own + sum(map(_resident, children))
