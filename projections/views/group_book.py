@@ -4,7 +4,6 @@ import sqlite3
 from collections.abc import Collection, Mapping
 
 from ledger.disposable import among_digests, json_list
-from ledger.manifests.identity import WORKLOAD_KINDS
 from projections.policy.groups import GroupKey, Task, comparison_key, group_id
 from projections.views.rows import GroupRow, ManifestRow
 
@@ -59,7 +58,7 @@ class GroupBook:
 
 
 def _with_workload(group: GroupRow, workload: ManifestRow | None) -> GroupRow:
-    if workload is None or workload.kind not in WORKLOAD_KINDS or workload.detail is None:
+    if workload is None or workload.kind not in ("WorkloadCase", "WorkloadSuite"):
         return group
     task = Task(*workload.details())
     key = comparison_key(group.key, task)

@@ -163,6 +163,8 @@ def _detail(manifest: Manifest) -> str | None:
         detail = manifest["spec"]["hardware"]["product"]
     elif manifest["kind"] == "WorkloadCase" or manifest["kind"] == "WorkloadSuite":
         detail = tuple(task_of(manifest["spec"]))
+    elif manifest["kind"] == "NamedWorkload":
+        detail = manifest["spec"]["source"], manifest["spec"].get("suite"), manifest["spec"].get("revision")
     elif manifest["kind"] == "ImplementationRevision" or manifest["kind"] == "NamedImplementation":
         detail = names_its_source(manifest)
     else:

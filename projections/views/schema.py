@@ -5,6 +5,9 @@ from ledger.disposable import short
 
 VERSION = 1  # views of any other version are rebuilt from the log
 
+# A query must spell a partial index's condition just as the index does.
+IS_WORKLOAD = "(kind = 'NamedWorkload' OR kind = 'WorkloadCase' OR kind = 'WorkloadSuite')"
+
 _STANDING = """
     since INTEGER NOT NULL,      -- the index of the event that gave the run this standing
     position INTEGER NOT NULL,   -- the index of the ingestion that speaks for it
@@ -41,6 +44,7 @@ CREATE TABLE manifests (
 CREATE INDEX manifests_by_digest ON manifests ({short("digest")});
 CREATE INDEX manifests_by_position ON manifests (position);
 CREATE INDEX manifests_by_name ON manifests (name) WHERE kind != 'BenchmarkRun';
+CREATE INDEX manifests_by_suite ON manifests (detail, kind, position) WHERE {IS_WORKLOAD};
 
 CREATE TABLE reingestions (
     manifest INTEGER NOT NULL REFERENCES manifests,  -- carried again after a withdrawal or a distrust
