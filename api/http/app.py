@@ -10,13 +10,14 @@ from api.http.bodies import Bodies
 from api.http.gate import Gate
 from api.http.openapi import openapi_of
 from api.http.problems import DOCUMENTED, answer_with_problems
-from api.http.routes import artifacts, events, groups, operations, overview, runs, tiles, writes
+from api.http.routes import artifacts, events, groups, operations, overview, runs, tiles, trends, writes
 from api.service.service import Service
 
 _ROUTERS = (
     writes.router,
     runs.router,
     groups.router,
+    trends.router,
     events.router,
     overview.router,
     artifacts.router,

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 
 from api.http.routes.writes import Proposal
 from ledger.answers.base import Problem
+from ledger.answers.checks import CheckRequest
 from ledger.events.envelope import PAYLOAD_TYPE
 from ledger.events.types import SCHEMAS, Payload
 from ledger.manifests.identity import KINDS
@@ -37,7 +38,14 @@ def openapi_of(app: FastAPI) -> dict[str, Any]:
         document = get_openapi(
             title=app.title, version=app.version, description=app.description, routes=app.routes
         )
-        signed = [Problem, Proposal, Payload, *(schema for schema, _ in SCHEMAS.values()), *KINDS.values()]
+        signed = [
+            Problem,
+            Proposal,
+            CheckRequest,
+            Payload,
+            *(schema for schema, _ in SCHEMAS.values()),
+            *KINDS.values(),
+        ]
         _, definitions = TypeAdapter.json_schemas(
             [(schema, "validation", TypeAdapter(schema)) for schema in signed],
             ref_template="#/components/schemas/{model}",

@@ -36,10 +36,10 @@ def cite(snapshot: Snapshot, ref: str, style: Style, site: str, root: bytes) -> 
     ledger, accessed = ledger_info(snapshot), instants.spell(snapshot.now)[:10]
     source = source_item(snapshot, run.source) if run.source else None
     key = snapshot.trail.key(run.signer)
-    author = _one_line((source and (source.attribution or source.name or source.slug)) or key.name or "")
-    title = _one_line(run.title or f"Run {brief(run.digest)}")
+    author = one_line((source and (source.attribution or source.name or source.slug)) or key.name or "")
+    title = one_line(run.title or f"Run {brief(run.digest)}")
     link = f"{site.rstrip('/')}/runs/{run.digest}"
-    note = _one_line(
+    note = one_line(
         f"{_finding(run)}. Run {run.digest}. Checkpoint {ledger.origin}, size {snapshot.size},"
         f" root {b64.encode(root)}. Accessed {accessed}"
     )
@@ -49,7 +49,7 @@ def cite(snapshot: Snapshot, ref: str, style: Style, site: str, root: bytes) -> 
         "author": f"{{{author.translate(_TEX)}}}",
         "title": f"{{{title.translate(_TEX)}}}",
         "year": run.observed_at[:4],
-        "howpublished": _one_line(ledger.name).translate(_TEX),
+        "howpublished": one_line(ledger.name).translate(_TEX),
         "note": note.translate(_TEX),
         "url": link.translate({ord(c): f"%{ord(c):02X}" for c in "{}\\ "}),
         "urldate": accessed,
@@ -65,5 +65,5 @@ def _finding(run: RunItem) -> str:
     return ", ".join([f"{result} on {run.hardware}", rank, f"evidence {run.evidence}", *caveats])
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     return " ".join("".join(c if c.isprintable() else " " for c in text).split())
