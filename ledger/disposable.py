@@ -55,6 +55,14 @@ def among_digests(column: str) -> str:
     return f"{short(column)} IN (SELECT {short('value')} FROM json_each(?1))"
 
 
+def rows_with_digests(table: str, column: str) -> str:
+    """SQL for the rows of `table` whose `column` is in the `json_list` bound as ?1, which has no repeats.
+
+    It does what `among_digests` does without a temporary table, which matters where the list is short.
+    """
+    return f"(SELECT value AS wanted FROM json_each(?1)) CROSS JOIN {table} ON {is_digest(column, 'wanted')}"
+
+
 def json_list(values: Iterable[object]) -> str:
     return orjson.dumps(list(values)).decode()
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from api.cli.options import DEFAULT_PORT, Data, Json, Vkey, read_verifier_key
+from api.cli.progress import progress_bar
 
 if TYPE_CHECKING:
     from api.service.service import Service
@@ -118,15 +119,12 @@ def rebuild(data: Data = DEFAULT_DATA, json: Json = False) -> None:
     """Derive the views again from the log. The service must be stopped."""
     from contextlib import closing
 
-    from rich.console import Console
-    from rich.progress import Progress
-
     from api.cli.output import say, say_json
     from ledger.errors import LedgerError
     from ledger.storage.folder import DataFolder
     from projections.live.tail import Tail
 
-    folder, console = DataFolder(data), Console(stderr=True)
+    folder = DataFolder(data)
     folder.verifier_key()
     with folder.lock(), closing(Tail(data)) as tail:
         if not (size := tail.replica.size):
@@ -134,10 +132,9 @@ def rebuild(data: Data = DEFAULT_DATA, json: Json = False) -> None:
                 f"{data} has no replica to rebuild from; `kledger serve` restores it from the stream"
             )
         tail.step(reset=True)
-        with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-            task = progress.add_task("Rebuilding", total=size)
-            while (reached := tail.step().size) < size:
-                progress.update(task, completed=reached)
+        with progress_bar("Rebuilding", size) as advance:
+            while (before := tail.projector.size) < size:
+                advance(tail.step().size - before)
     if json:
         say_json({"size": size})
     else:

@@ -1,5 +1,6 @@
 """The state that admission keeps, in a disposable SQLite file so that memory stays flat."""
 
+from bisect import insort
 from collections.abc import Collection
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import orjson
 from ledger.admission.case import Gain, Held
 from ledger.admission.rules import judge
 from ledger.admission.trail import TRAIL_SCHEMA, Fact, Ingestion, Trail
-from ledger.disposable import among_digests, json_list, open_disposable, remove_database, short
+from ledger.disposable import json_list, open_disposable, remove_database, rows_with_digests, short
 from ledger.encoding import instants
 from ledger.errors import Code, Rejection, UpgradeRequiredError, quoted
 from ledger.events.entry import spell_entry
@@ -26,6 +27,8 @@ CREATE INDEX open_events_by_day ON open_events (day, signer);
 CREATE TABLE saved (size INTEGER NOT NULL, root BLOB);
 INSERT INTO saved VALUES (0, NULL);
 """
+_HELD = f"SELECT manifests.* FROM {rows_with_digests('manifests', 'digest')}"
+_REMEMBERED = 1000
 
 
 class Admission:
@@ -36,6 +39,7 @@ class Admission:
 
     saved_root: bytes | None
     last_at: int
+    _contexts: dict[str, Held]
 
     def __init__(self, path: Path, origin: str) -> None:
         self._path = path
@@ -106,13 +110,13 @@ class Admission:
         self._connection.close()
 
     def held(self, digests: Collection[str]) -> dict[str, Held]:
-        found: dict[str, Held] = {}
-        query = f"SELECT * FROM manifests WHERE {among_digests('digest')}"
-        for digest, kind, position, host, detail in self._connection.execute(query, (json_list(digests),)):
-            if digest in digests:
-                held = found.get(digest) or found.setdefault(digest, Held(_outline(digest, kind, detail), []))
-                held.ingestions.append(Ingestion(position, host))
-                held.ingestions.sort()
+        found = {digest: self._contexts[digest] for digest in digests if digest in self._contexts}
+        wanted = json_list(set(digests).difference(found))
+        for digest, kind, position, host, detail in self._connection.execute(_HELD, (wanted,)):
+            held = found.get(digest) or found.setdefault(digest, Held(_outline(digest, kind, detail), []))
+            insort(held.ingestions, Ingestion(position, host))
+            if kind in ("BenchmarkProtocol", "ExecutionEnvironment") and len(self._contexts) < _REMEMBERED:
+                self._contexts[digest] = held  # nearly every event names these, and they never change
         return found
 
     def has_alias(self, alias: str) -> bool:
@@ -147,6 +151,7 @@ class Admission:
         self._connection.execute("BEGIN")
         size, self.saved_root = self._connection.execute("SELECT size, root FROM saved").fetchone()
         self.trail = Trail(self._connection, size)
+        self._contexts = {}
         self.last_at = self.trail.at(size - 1).at if size else 0
 
 

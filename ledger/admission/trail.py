@@ -33,6 +33,7 @@ CREATE INDEX events_by_target ON events (target) WHERE target IS NOT NULL;
 # These stay in force when their signer is distrusted; an admin undoes each by a later event.
 BEYOND_DISTRUST = ("ledger.created", "key.registered", "key.revoked", "policy.changed")
 
+_BY_ID = is_digest("id")
 _REMEMBERED = 20_000
 
 
@@ -86,7 +87,7 @@ class Trail:
         return self._facts[index]
 
     def find(self, event_id: str) -> Fact | None:
-        return next(iter(self._select(is_digest("id"), event_id)), None)
+        return next(iter(self._select(_BY_ID, event_id)), None)
 
     def about(self, target: str, type_: str | None = None) -> list[Fact]:
         """The events that name `target`, oldest first, in force or not."""

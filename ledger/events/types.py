@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import AfterValidator, Field
 
+from ledger.encoding.canonical import as_doubles
 from ledger.limits import TEXT_CHARACTERS
 from ledger.manifests.fields import (
     Count,
@@ -214,6 +215,5 @@ def unknown_to_this_release(type_: str, data: Any) -> str | None:
     policy = (
         data.get("policy") if type_ in ("ledger.created", "policy.changed") and type(data) is dict else None
     )
-    if type(policy) is dict and type(policy.get("rules")) is int and policy["rules"] != RULES_VERSION:
-        return f"rules version {policy['rules']}"
-    return None
+    rules = as_doubles(policy.get("rules")) if type(policy) is dict else None
+    return f"rules version {rules}" if type(rules) is int and rules != RULES_VERSION else None

@@ -1,14 +1,23 @@
 """Keeps the `groups` table."""
 
 import sqlite3
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
-from ledger.disposable import among_digests, json_list
+from ledger.disposable import json_list, rows_with_digests
 from projections.policy.groups import GroupKey, Task, comparison_key, group_id
-from projections.views.rows import GroupRow, ManifestRow
+from projections.views.rows import GroupRow, ManifestRow, manifest_rows
 
 _WRITE = f"INSERT OR REPLACE INTO groups VALUES ({', '.join('?' * len(GroupRow._fields))})"
 _REMEMBERED = 20_000
+
+
+class Entrance(NamedTuple):
+    """A run comes to a group."""
+
+    key: GroupKey
+    position: int
+    is_native: bool
 
 
 class GroupBook:
@@ -17,44 +26,45 @@ class GroupBook:
         self._recent: dict[GroupKey, GroupRow] = {}
         [self._last] = connection.execute("SELECT ifnull(max(id), 0) FROM groups").fetchone()
 
-    def admit(
-        self, natives: Mapping[GroupKey, bool], position: int, known: Mapping[str, ManifestRow]
-    ) -> Mapping[GroupKey, GroupRow]:
-        """The group for each key, founded if need be. `natives` says which are getting a sourceNative run."""
+    def admit(self, entrances: Sequence[Entrance], size: int) -> list[GroupRow]:
+        """The group for each entrance, founded if need be. The manifests of `size` entries are stored."""
         if len(self._recent) > _REMEMBERED:
             self._recent.clear()
-        if unseen := {key.workload for key in natives if key not in self._recent}:
+        if unseen := {key.workload for key, _, _ in entrances if key not in self._recent}:
             self._recent.update((group.key, group) for group in self._of_workloads(unseen))
-        changed = []
-        for key, is_native in natives.items():
-            group = self._recent.get(key)
+        founding = (key for key, _, _ in entrances if key not in self._recent)
+        known = manifest_rows(
+            self._connection, {d for key in founding for d in (key.workload, key.environment)}, size
+        )
+
+        groups, changed = [], []
+        for key, position, is_native in entrances:
+            group = was = self._recent.get(key)
             if group is None:
                 self._last += 1
                 hardware, native_since = known[key.environment].details(), position if is_native else None
                 group = GroupRow(
                     self._last, group_id(key), position, *key, hardware, native_since, None, None, None
                 )
-                changed.append(_with_workload(group, known.get(key.workload)))
+                group = _with_workload(group, known.get(key.workload))
             elif is_native and group.native_since is None:
-                changed.append(group._replace(native_since=position))
-        self._write(changed)
-        return self._recent
+                group = group._replace(native_since=position)
+            if group is not was:
+                self._recent[key] = group
+                changed.append(group)
+            groups.append(group)
+        self._connection.executemany(_WRITE, changed)
+        return groups
 
     def learn(self, workloads: Mapping[str, ManifestRow]) -> None:
         """Workload manifests have arrived, perhaps after the runs that name them."""
-        self._write(
-            [_with_workload(group, workloads[group.workload]) for group in self._of_workloads(workloads)]
-        )
+        groups = [_with_workload(group, workloads[group.workload]) for group in self._of_workloads(workloads)]
+        self._connection.executemany(_WRITE, groups)
+        self._recent.update((group.key, group) for group in groups)
 
     def _of_workloads(self, workloads: Collection[str]) -> list[GroupRow]:
-        query = f"SELECT * FROM groups WHERE {among_digests('workload')}"
-        groups = map(GroupRow._make, self._connection.execute(query, (json_list(workloads),)))
-        return [group for group in groups if group.workload in workloads]
-
-    def _write(self, groups: list[GroupRow]) -> None:
-        if groups:
-            self._connection.executemany(_WRITE, groups)
-            self._recent.update((group.key, group) for group in groups)
+        query = f"SELECT groups.* FROM {rows_with_digests('groups', 'workload')}"
+        return list(map(GroupRow._make, self._connection.execute(query, (json_list(workloads),))))
 
 
 def _with_workload(group: GroupRow, workload: ManifestRow | None) -> GroupRow:

@@ -1,7 +1,9 @@
-"""Writes the manifests of one event into the views."""
+"""Writes the manifests that events carry into the views."""
 
 import sqlite3
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import orjson
 
@@ -16,7 +18,7 @@ from projections.policy.groups import GroupKey, task_of
 from projections.policy.ranks import counted_interval
 from projections.policy.records import Contender
 from projections.views.dossier import Dossier, ingestions_of, materials_of, protocol_marks, standing_of
-from projections.views.group_book import GroupBook
+from projections.views.group_book import Entrance, GroupBook
 from projections.views.reach import runs_awaiting
 from projections.views.record_book import RecordBook
 from projections.views.rows import GroupRow, ManifestRow, RunFacts, Standing, manifest_rows
@@ -26,6 +28,19 @@ _INSERT_RUN = (
     f"INSERT INTO runs VALUES ({', '.join('?' * (len(RunFacts._fields) + 1 + len(Standing._fields)))})"
 )
 _NO_MATERIALS = Materials()
+_AWAITED_KINDS = WORKLOAD_KINDS | IMPLEMENTATION_KINDS
+
+
+class Delivery(NamedTuple):
+    fact: Fact
+    manifests: Sequence[Manifest]
+
+
+class _Arrival(NamedTuple):
+    fact: Fact
+    manifest: ManifestRow
+    spec: RunSpec
+    primary: Primary | None
 
 
 class Intake:
@@ -37,54 +52,59 @@ class Intake:
         self._facets = {tuple(facet): id_ for id_, *facet in connection.execute("SELECT * FROM facets")}
         [self._last] = connection.execute("SELECT ifnull(max(id), 0) FROM manifests").fetchone()
 
-    def take(self, fact: Fact, manifests: Sequence[Manifest]) -> set[int]:
-        """Store what is new. Returns the runs from before whose standing it may have changed."""
-        carried: dict[str, Manifest] = {}
-        for manifest in manifests:
-            carried.setdefault(manifest_digest(manifest), manifest)
-        specs = {digest: m["spec"] for digest, m in carried.items() if m["kind"] == "BenchmarkRun"}
-        wanted = set(carried)
-        for spec in specs.values():
-            wanted.update((spec["workloadDigest"], spec["environmentDigest"]))
-            if run_artifacts(spec):
-                wanted.add(spec["implementationDigest"])
-        known = manifest_rows(self._connection, wanted, self._trail.size)
+    def take(self, deliveries: Sequence[Delivery]) -> dict[int, set[int]]:
+        """Store what is new in events that follow one another in the log, with a few statements for them all.
 
-        again = {
-            d for d, manifest in carried.items() if d in known and self._retell(fact, known[d], manifest)
-        }
-        new = self._store(
-            fact, {digest: manifest for digest, manifest in carried.items() if digest not in known}
-        )
-        known |= new
-        reached = {known[digest].id for digest in again if digest in specs}
-        if awaited := {d: row for d, row in new.items() if row.kind in WORKLOAD_KINDS | IMPLEMENTATION_KINDS}:
+        Returns, for each event's index, the earlier runs whose standing it may have changed.
+        """
+        carried = [(fact, _by_digest(manifests)) for fact, manifests in deliveries]
+        earlier = manifest_rows(self._connection, [d for _, held in carried for d in held], self._trail.size)
+        new: dict[str, ManifestRow] = {}
+        bodies, runs = [], []
+        reached: defaultdict[int, set[int]] = defaultdict(set)
+        for fact, manifests in carried:
+            for digest, manifest in manifests.items():
+                if digest in new:
+                    continue
+                if row := earlier.get(digest):
+                    if not self._retell(fact, row, manifest):
+                        continue
+                else:
+                    row = new[digest] = self._row(fact, digest, manifest)
+                    bodies.append((*row, orjson.dumps(manifest).decode()))
+                if manifest["kind"] == "BenchmarkRun":
+                    runs.append(_Arrival(fact, row, manifest["spec"], primary_of(manifest["spec"])))
+                    if digest in earlier:
+                        reached[fact.index].add(row.id)
+            if aliases := fact.data.get("aliases"):
+                rows = [
+                    (alias, (new.get(run) or earlier[run]).id, fact.index) for run, alias in aliases.items()
+                ]
+                self._connection.executemany("INSERT OR IGNORE INTO aliases VALUES (?, ?, ?)", rows)
+        self._connection.executemany("INSERT INTO manifests VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?)", bodies)
+        self._place(runs)
+
+        if awaited := {digest: row for digest, row in new.items() if row.kind in _AWAITED_KINDS}:
             self._groups.learn(awaited)
-            reached |= runs_awaiting(self._connection, awaited)
-        self._place(fact, {d: spec for d, spec in specs.items() if d in new or d in again}, known)
-        if aliases := fact.data.get("aliases"):
-            rows = [(alias, known[run].id, fact.index) for run, alias in aliases.items()]
-            self._connection.executemany("INSERT OR IGNORE INTO aliases VALUES (?, ?, ?)", rows)
+            for run, digest in runs_awaiting(self._connection, awaited):
+                if run < awaited[digest].id:
+                    reached[awaited[digest].position].add(run)
         return reached
 
-    def _store(self, fact: Fact, manifests: Mapping[str, Manifest]) -> dict[str, ManifestRow]:
-        stored, rows = {}, []
-        for digest, manifest in manifests.items():
-            self._last += 1
-            name, title, detail = _name(manifest), title_of(manifest["metadata"]), _detail(manifest)
-            row = stored[digest] = ManifestRow(
-                self._last, digest, manifest["kind"], fact.index, name, title, detail
-            )
-            rows.append((*row, orjson.dumps(manifest).decode()))
-        self._connection.executemany("INSERT INTO manifests VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?)", rows)
-        return stored
+    def _row(self, fact: Fact, digest: str, manifest: Manifest) -> ManifestRow:
+        self._last += 1
+        name, title = _name(manifest), title_of(manifest["metadata"])
+        return ManifestRow(self._last, digest, manifest["kind"], fact.index, name, title, _detail(manifest))
 
     def _retell(self, fact: Fact, row: ManifestRow, manifest: Manifest) -> bool:
         """A manifest that is present is passed over. One that was taken back is ingested anew."""
         if row.kind == "BenchmarkRun":
             is_present = self._trail.is_present(ingestions_of(self._connection, self._trail, row.id))
         else:
-            is_present = row.title is not None
+            query = (
+                "SELECT title NOT NULL FROM manifests WHERE id = ?"  # `row` may be from before a retelling
+            )
+            is_present = row.title is not None or self._connection.execute(query, (row.id,)).fetchone()[0]
         if not is_present:
             metadata = orjson.dumps(manifest["metadata"]).decode()
             self._connection.execute(
@@ -93,33 +113,21 @@ class Intake:
             self._titles.retitle(self._trail, row.id)
         return not is_present
 
-    def _place(self, fact: Fact, specs: Mapping[str, RunSpec], known: Mapping[str, ManifestRow]) -> None:
+    def _place(self, arrivals: Sequence[_Arrival]) -> None:
         """Give each run its group, and each new one its row."""
-        host, placed = fact.data.get("host"), []
-        natives: dict[GroupKey, bool] = {}
-        for digest, spec in specs.items():
-            primary = primary_of(spec)
-            key = GroupKey(
-                spec["workloadDigest"],
-                spec["protocolDigest"],
-                spec["environmentDigest"],
-                metric_key(primary),
-                host,
-            )
-            natives[key] = natives.get(key) or "sourceNative" in spec
-            if known[digest].position == fact.index:
-                placed.append((known[digest], spec, primary, key))
-        groups = self._groups.admit(natives, fact.index, known)
+        groups = self._groups.admit([_entrance(arrival) for arrival in arrivals], self._trail.size)
         marks = {
-            protocol: protocol_marks(self._trail, protocol) for protocol in {key.protocol for key in natives}
+            digest: protocol_marks(self._trail, digest) for digest in {group.protocol for group in groups}
         }
-
         rows = []
-        for manifest, spec, primary, key in placed:
-            group = groups[key]
-            run = self._facts(manifest, spec, primary, group)
-            materials = materials_of(run, group, known) if run.has_raw_output else _NO_MATERIALS
-            standing = standing_of(run, Dossier(fact, group, marks[key.protocol], materials))
+        for (fact, manifest, spec, primary), group in zip(arrivals, groups, strict=True):
+            if manifest.position != fact.index:
+                continue
+            run, materials = self._facts(manifest, spec, primary, group), _NO_MATERIALS
+            if run.has_raw_output:  # without it, the rest cannot raise the run's level
+                known = manifest_rows(self._connection, (group.workload, run.implementation), fact.index + 1)
+                materials = materials_of(run, group, known)
+            standing = standing_of(run, Dossier(fact, group, marks[group.protocol], materials))
             rows.append((*run, fact.index, *standing))
             if standing.score is not None:
                 self._records.enter(group.id, Contender(run.observed, fact.index, run.id, standing.score))
@@ -149,6 +157,22 @@ class Intake:
             *(primary[3:] if primary else (None, None, None, None)),
             *counted_interval(primary, native is not None),
         )
+
+
+def _by_digest(manifests: Sequence[Manifest]) -> dict[str, Manifest]:
+    """Of two with one digest, the first."""
+    found: dict[str, Manifest] = {}
+    for manifest in manifests:
+        found.setdefault(manifest_digest(manifest), manifest)
+    return found
+
+
+def _entrance(arrival: _Arrival) -> Entrance:
+    fact, _, spec, primary = arrival
+    digests = spec["workloadDigest"], spec["protocolDigest"], spec["environmentDigest"]
+    return Entrance(
+        GroupKey(*digests, metric_key(primary), fact.data.get("host")), fact.index, "sourceNative" in spec
+    )
 
 
 def _name(manifest: Manifest) -> str:

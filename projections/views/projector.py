@@ -11,12 +11,14 @@ from ledger.events.artifacts import artifacts_named
 from ledger.events.entry import read_entry
 from ledger.events.types import unknown_to_this_release
 from projections.views.dossier import dossier_of, standing_of
-from projections.views.intake import Intake
+from projections.views.intake import Delivery, Intake
 from projections.views.reach import runs_reached
 from projections.views.record_book import NewRecord, RecordBook
 from projections.views.rows import STANDING_COLUMNS, Standing, run_row
 from projections.views.schema import SCHEMA, VERSION
 from projections.views.titles import Titles
+
+_MANIFESTS_AT_ONCE = 200
 
 
 class Progress(NamedTuple):
@@ -31,6 +33,8 @@ class Progress(NamedTuple):
 class Projector:
     size: int
     root: bytes | None
+    _waiting: list[Delivery]  # ingestions that are in the trail, and whose manifests are yet to be stored
+    _waiting_manifests: int
     _restood: list[tuple[int, int]]
 
     def __init__(self, path: Path) -> None:
@@ -44,6 +48,7 @@ class Projector:
         try:
             for entry in entries:
                 self._apply(entry)
+            self._deliver()
             self._titles.index_new_runs()
             records = self._records.settle()
             self.connection.execute("UPDATE progress SET size = ?, root = ?", (self._trail.size, root))
@@ -69,26 +74,39 @@ class Projector:
         fact = Fact(self._trail.size, envelope.id, at, payload["type"], envelope.signer, payload["data"])
         if unknown := unknown_to_this_release(fact.type, fact.data):
             raise UpgradeRequiredError(f"entry {fact.index}: {unknown}")
+        if fact.type != "manifests.ingested":
+            self._deliver()
         self._trail.add(fact)
         if artifacts := artifacts_named(fact.type, fact.data):
             rows = [(artifact.digest, fact.index) for artifact in artifacts]
             self.connection.executemany("INSERT OR IGNORE INTO artifacts VALUES (?, ?)", rows)
         if fact.type == "manifests.ingested":
-            reached = self._intake.take(fact, fact.data["manifests"])
-        else:
-            if fact.type == "rerun.reported" and "environment" in fact.data:
-                self._intake.take(fact, [fact.data["environment"]])
-            self._titles.follow(self._trail, fact)
-            reached = runs_reached(self.connection, self._trail, fact)
-        for run in sorted(reached):
-            self._restand(run, fact.index)
+            self._waiting.append(Delivery(fact, fact.data["manifests"]))
+            self._waiting_manifests += len(fact.data["manifests"])
+            if self._waiting_manifests >= _MANIFESTS_AT_ONCE:
+                self._deliver()
+            return
+        if fact.type == "rerun.reported" and "environment" in fact.data:
+            self._intake.take([Delivery(fact, [fact.data["environment"]])])
+        self._titles.follow(self._trail, fact)
+        for run in sorted(runs_reached(self.connection, self._trail, fact)):
+            self._restand(run, self._trail)
 
-    def _restand(self, run: int, index: int) -> None:
+    def _deliver(self) -> None:
+        if self._waiting:
+            for index, runs in sorted(self._intake.take(self._waiting).items()):
+                then = Trail(self.connection, index + 1)
+                for run in sorted(runs):
+                    self._restand(run, then)
+            self._waiting, self._waiting_manifests = [], 0
+
+    def _restand(self, run: int, trail: Trail) -> None:
         """Judge a run afresh. Its former standing is kept, for its history and for questions about the past."""
         row = run_row(self.connection.execute("SELECT * FROM runs WHERE id = ?", (run,)).fetchone())
-        was, now = row.standing, standing_of(row.facts, dossier_of(self.connection, self._trail, row))
+        was, now = row.standing, standing_of(row.facts, dossier_of(self.connection, trail, row))
         if now == was:
             return
+        index = trail.size - 1
         self._restood.append((run, index))
         places = ", ".join("?" * (1 + len(Standing._fields)))
         self.connection.execute(
@@ -110,4 +128,5 @@ class Projector:
         self._trail = Trail(self.connection, self.size)
         self._records = RecordBook(self.connection)
         self._titles = Titles(self.connection)
+        self._waiting, self._waiting_manifests = [], 0
         self._intake = Intake(self.connection, self._trail, self._records, self._titles)

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Collection
 
 from ledger.admission.trail import Fact, Trail
-from ledger.disposable import among_digests, is_digest, json_list
+from ledger.disposable import is_digest, json_list, rows_with_digests
 
 
 def runs_reached(connection: sqlite3.Connection, trail: Trail, fact: Fact) -> set[int]:
@@ -41,14 +41,14 @@ def facts_toggled(connection: sqlite3.Connection, trail: Trail, fact: Fact) -> l
     return [trail.at(position) for position in sorted(_ids(connection, query, fact.data["key"], start, end))]
 
 
-def runs_awaiting(connection: sqlite3.Connection, digests: Collection[str]) -> set[int]:
-    """The runs that the arrival of these workloads and implementations may make reproducible."""
-    groups = f"SELECT id FROM groups WHERE {among_digests('workload')}"
+def runs_awaiting(connection: sqlite3.Connection, digests: Collection[str]) -> list[tuple[int, str]]:
+    """The runs that these workloads and implementations may make reproducible, each with the digest that it names."""
     query = (
-        f"SELECT id FROM runs WHERE has_raw_output AND {among_digests('implementation')}"
-        f" UNION SELECT id FROM runs WHERE has_raw_output AND group_id IN ({groups})"
+        f"SELECT id, implementation FROM {rows_with_digests('runs', 'implementation')} WHERE has_raw_output"
+        f" UNION ALL SELECT runs.id, workload FROM {rows_with_digests('groups', 'workload')}"
+        " CROSS JOIN runs ON group_id = groups.id WHERE has_raw_output"
     )
-    return _ids(connection, query, json_list(digests))
+    return connection.execute(query, (json_list(digests),)).fetchall()
 
 
 # The manifests whose ingestion, first or repeated, was the event at index ?1.

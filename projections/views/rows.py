@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from ledger.answers.base import Evidence, State
-from ledger.disposable import among_digests, json_list
+from ledger.disposable import json_list, rows_with_digests
 from ledger.manifests.run import Status
 from projections.policy.direction import Direction, direction_of
 from projections.policy.groups import GroupKey
@@ -107,13 +107,18 @@ class ManifestRow(NamedTuple):
         return orjson.loads(self.detail) if self.detail else None
 
 
+_MANIFEST_ROWS = (
+    f"SELECT {', '.join(ManifestRow._fields)} FROM {rows_with_digests('manifests', 'digest')}"
+    " WHERE +position < ?2"
+)
+
+
 def manifest_rows(
     connection: sqlite3.Connection, digests: Collection[str], size: int
 ) -> dict[str, ManifestRow]:
     """Those of `digests` that the first `size` entries brought."""
-    query = f"SELECT {', '.join(ManifestRow._fields)} FROM manifests WHERE {among_digests('digest')}"
-    rows = map(ManifestRow._make, connection.execute(query, (json_list(digests),)))
-    return {row.digest: row for row in rows if row.digest in digests and row.position < size}
+    rows = map(ManifestRow._make, connection.execute(_MANIFEST_ROWS, (json_list(set(digests)), size)))
+    return {row.digest: row for row in rows}
 
 
 def manifest_body(connection: sqlite3.Connection, manifest: int) -> dict[str, Any]:
