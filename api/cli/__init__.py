@@ -27,6 +27,8 @@ _MODULES = (
     "submit",
     "runs",
     "groups",
+    "check",
+    "trends",
     "events",
     "keys",
     "policy",

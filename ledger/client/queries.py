@@ -5,13 +5,16 @@ from datetime import date
 from typing import Any, Literal, TypedDict, Unpack
 from urllib.parse import quote
 
+import orjson
 from pydantic import RootModel
 
 from ledger import limits
 from ledger.answers.base import Page
+from ledger.answers.checks import Check, CheckRequest
 from ledger.answers.groups import Group, GroupItem, Record
 from ledger.answers.log import EventItem, KeyItem, LedgerInfo, SourceItem, Stats
 from ledger.answers.runs import Comparison, HistoryItem, QueueItem, Run, RunItem
+from ledger.answers.trends import Samples, Suite, SuiteItem, Summary, Trend
 from ledger.client import feed
 from ledger.client.delivery import verify_receipt
 from ledger.client.http import Http, Model, ledger_size
@@ -55,6 +58,31 @@ class RunFilters(Listing, total=False):
     since: Moment
     q: str | None
     now: str | date | None
+
+
+class SeriesFilters(TypedDict, total=False):
+    project: str | None
+    operator: str | None
+    hardware: str | None
+    host: str | None
+    at: Moment
+
+
+class TrendFilters(SeriesFilters, total=False):
+    since: str | date | None
+    threshold: float | None
+    limit: int | None
+
+
+class SummaryFilters(SeriesFilters, total=False):
+    revision: str | None
+    baseline: str | None
+    baseline_project: str | None
+    baseline_operator: str | None
+    baseline_revision: str | None
+    setting: str | None
+    samples: Samples
+    p: list[float] | None
 
 
 class Queries:
@@ -150,6 +178,39 @@ class Queries:
     ) -> AsyncGenerator[QueueItem, None]:
         """The runs that are most worth a rerun."""
         return self.read_all(QueueItem, "/v1/rerun-queue", hardware=hardware, limit=limit)
+
+    async def trend(
+        self,
+        implementation: str | None = None,
+        workload: str | None = None,
+        *,
+        run: str | None = None,
+        **filters: Unpack[TrendFilters],
+    ) -> Trend:
+        """An implementation on a workload over time. Any one `run` of the series names it too."""
+        return await self.read(
+            Trend, "/v1/trend", run=run, implementation=implementation, workload=workload, **filters
+        )
+
+    async def summary(self, suite: str, implementation: str, **filters: Unpack[SummaryFilters]) -> Summary:
+        """Correctness over a suite and, given a `baseline`, the geometric-mean speedup and fast_p."""
+        return await self.read(Summary, "/v1/summary", suite=suite, implementation=implementation, **filters)
+
+    def suites(self, **listing: Unpack[Listing]) -> AsyncGenerator[SuiteItem, None]:
+        return self.read_all(SuiteItem, "/v1/suites", **listing)
+
+    async def suite(self, ref: str, *, at: Moment = None) -> Suite:
+        return await self.read(Suite, f"/v1/suites/{_segment(ref)}", at=at)
+
+    async def check(self, request: CheckRequest, *, at: Moment = None) -> Check:
+        """Compares runs with those on the ledger, and publishes nothing."""
+        try:
+            body = orjson.dumps(request)
+        except TypeError as error:
+            raise LedgerError(f"the check cannot be written as JSON: {error}") from None
+        query, headers = {"at": at, "min_size": self._http.size or None}, {"Content-Type": "application/json"}
+        response = await self._http.request("POST", "/v1/check", query=query, content=body, headers=headers)
+        return self._http.parse(Check, response.content)
 
     def keys(self, **listing: Unpack[Listing]) -> AsyncGenerator[KeyItem, None]:
         return self.read_all(KeyItem, "/v1/keys", **listing)

@@ -4,9 +4,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Response
 
+from api.http.formats import OTHER_FORMATS, Listed
 from api.http.reading import DigestOrName, Hardware, Paged, Read, Search
 from ledger.answers.base import Page
 from ledger.answers.groups import Group, GroupItem, Record
+from ledger.answers.runs import RunItem
 from projections.queries import groups, records
 
 router = APIRouter(tags=["Groups"])
@@ -16,9 +18,9 @@ Ref = Annotated[
 ]
 
 
-@router.get("/v1/groups", response_model=Page[GroupItem])
+@router.get("/v1/groups", response_model=Page[GroupItem], responses=OTHER_FORMATS)
 async def list_groups(
-    reading: Read,
+    listing: Listed,
     paging: Paged,
     q: Search = None,
     workload: DigestOrName = None,
@@ -26,15 +28,14 @@ async def list_groups(
     hardware: Hardware = None,
 ) -> Response:
     """Comparison groups, the most recently founded first."""
-    return await reading.json(
-        groups.list_groups, groups.GroupFilter(workload, operation, hardware, q), paging
-    )
+    wanted = groups.GroupFilter(workload, operation, hardware, q)
+    return await listing.respond(GroupItem, lambda snapshot: groups.list_groups(snapshot, wanted, paging))
 
 
-@router.get("/v1/groups/{ref}", response_model=Group)
-async def get_group(ref: Ref, reading: Read, paging: Paged) -> Response:
+@router.get("/v1/groups/{ref}", response_model=Group, responses=OTHER_FORMATS)
+async def get_group(ref: Ref, listing: Listed, paging: Paged) -> Response:
     """A group's leaderboard. Give `at` to page through one that is changing."""
-    return await reading.json(groups.get_group, ref, paging)
+    return await listing.respond(RunItem, lambda snapshot: groups.get_group(snapshot, ref, paging))
 
 
 @router.get("/v1/groups/{ref}/records", response_model=Page[Record])

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 
+from api.http.formats import OTHER_FORMATS, Listed
 from api.http.reading import DigestOrName, Hardware, Paged, Read, Search, site_of
 from ledger.answers.base import Evidence, Page, State
 from ledger.answers.runs import Comparison, HistoryItem, QueueItem, Run, RunItem
@@ -16,9 +17,9 @@ router = APIRouter(tags=["Runs"])
 Ref = Annotated[str, Path(description="A digest, a unique prefix of 8 or more hex digits, or an alias.")]
 
 
-@router.get("/v1/runs", response_model=Page[RunItem])
+@router.get("/v1/runs", response_model=Page[RunItem], responses=OTHER_FORMATS)
 async def list_runs(
-    reading: Read,
+    listing: Listed,
     paging: Paged,
     q: Search = None,
     source: str | None = None,
@@ -44,7 +45,7 @@ async def list_runs(
         workload=workload, implementation=implementation, protocol=protocol, group=group, ranked=ranked,
         signer=signer, contested=contested, since=since, q=q,
     )  # fmt: skip
-    return await reading.json(runs.list_runs, wanted, paging)
+    return await listing.respond(RunItem, lambda snapshot: runs.list_runs(snapshot, wanted, paging))
 
 
 @router.get("/v1/runs/{ref:path}/history", response_model=Page[HistoryItem])

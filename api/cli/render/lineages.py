@@ -1,0 +1,36 @@
+"""What checks, trends and summaries say alike."""
+
+from collections.abc import Sequence
+
+from api.cli.render.text import difference
+from api.phrases import times
+from ledger.answers.runs import Difference
+from ledger.answers.trends import Lineage
+
+_FEW = 4
+
+
+def lineage(found: Lineage) -> str:
+    return f"{found.name}{f' of {found.project}' if found.project else ''} ({found.operator})"
+
+
+def a_few(parts: Sequence[str]) -> str:
+    return "; ".join(parts[:_FEW]) + (f"; and {len(parts) - _FEW:,} more" if len(parts) > _FEW else "")
+
+
+def namesakes(others: Sequence[Lineage]) -> str:
+    return (
+        f"Same name, not counted: {a_few(list(map(lineage, others)))}. Choose with --operator or --project."
+    )
+
+
+def differing(found: Sequence[Difference]) -> str:
+    return a_few(list(map(difference, found)))
+
+
+def change(slowdown: float) -> str:
+    """The figure that is held against the threshold."""
+    factor, way = (slowdown, "worse") if slowdown > 1 else (1 / slowdown, "better")
+    if factor == 1:
+        return "same"
+    return f"{factor - 1:.1%} {way}" if factor < 2 else f"{times(factor)} {way}"

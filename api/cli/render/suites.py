@@ -1,0 +1,99 @@
+"""Suites, and an implementation's summary over one."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from api.cli.output import say, say_table
+from api.cli.render.lineages import differing, lineage, namesakes
+from api.cli.render.text import say_fields
+from api.phrases import counted, in_words, joined, times
+from ledger.answers.base import Evidence
+from ledger.answers.trends import Entrant, ProblemResult, Setting, SuiteItem, Summary
+from ledger.answers.wording import brief, figure, quantity
+
+_SAMPLES = {
+    "latest": "each problem's latest run counts, and of samples drawn together the first",
+    "best": "each problem's best run counts",
+}
+
+
+def print_suites(suites: Sequence[SuiteItem]) -> None:
+    rows = [(brief(suite.id), f"{suite.problems:,}", suite.name) for suite in suites]
+    say_table(["ID", "PROBLEMS", "SUITE"], rows, right=["PROBLEMS"])
+
+
+def print_entrants(entrants: Sequence[Entrant]) -> None:
+    rows = [
+        (f"{entrant.problems:,}", entrant.operator, entrant.name, entrant.project) for entrant in entrants
+    ]
+    say_table(["PROBLEMS", "OPERATOR", "IMPLEMENTATION", "PROJECT"], rows, right=["PROBLEMS"])
+
+
+def print_summary(summary: Summary, every_problem: bool) -> None:
+    against = f" against {lineage(summary.baseline)}" if summary.baseline else ""
+    say(f"{lineage(summary.implementation)}{against} on {summary.suite.name}", _setting(summary.setting), "")
+    say_fields(_figures(summary))
+    if every_problem:
+        say("")
+        header = ["OUTCOME", "RESULT", "BASELINE", "SPEEDUP", "RUNS", "EVIDENCE", "RUN", "PROBLEM"]
+        say_table(header, map(_row, summary.items), right=header[1:5])
+    if summary.other_settings:
+        say("", "It also ran here:")
+        say(*(f"  --setting {other.id}  {_setting(other)}" for other in summary.other_settings))
+    if summary.namesakes:
+        say("", namesakes(summary.namesakes))
+    say("", f"Cite as: {summary.citation}")
+
+
+def _figures(summary: Summary) -> Iterator[tuple[str, str | None]]:
+    total = f"{summary.problems:,}"
+    yield (
+        "Problems",
+        f"{total}: {summary.correct:,} correct, {summary.failed:,} failed, {summary.missing:,} missing",
+    )
+    yield "Correct", f"{summary.correctness:.1%} ({summary.correct:,} of {total})"
+    for fast in summary.fast_p:
+        p = figure(fast.p, 6)
+        yield (
+            f"fast_{p}",
+            f"{fast.share:.1%} ({fast.problems:,} of {total} correct and more than {p}× faster)",
+        )
+    if summary.geometric_mean:
+        over = counted(summary.compared, "correct problem")
+        yield "Speedup", f"{times(summary.geometric_mean)}, the geometric mean over {over}"
+    if summary.baseline is None:
+        yield "Speedup", "give --baseline NAME"
+    elif unpaired := summary.correct - summary.compared:
+        yield "No baseline", f"for {counted(unpaired, 'correct problem')}, not counted as faster"
+        yield "", next((differing(item.differences) for item in summary.items if item.differences), None)
+    runs = sum(item.samples for item in summary.items)
+    tried = counted(summary.problems - summary.missing, "problem")
+    yield "Samples", f"{counted(runs, 'run')} on {tried}; {_SAMPLES[summary.samples]}"
+    baseline = _levels(summary.baseline_evidence)
+    contested = summary.contested and f"{summary.contested:,} contested"
+    yield "Evidence", joined(_levels(summary.evidence), baseline and f"baseline {baseline}", contested)
+
+
+def _levels(counts: Mapping[Evidence, int]) -> str:
+    return ", ".join(f"{count:,} {level}" for level, count in counts.items() if count)
+
+
+def _setting(setting: Setting) -> str:
+    return joined(
+        " and ".join(setting.hardware),
+        setting.host and f"host {setting.host}",
+        setting.protocol_title,
+        setting.metric != "none" and in_words(setting.metric.partition(":")[0]),
+    )
+
+
+def _row(item: ProblemResult) -> tuple[object, ...]:
+    return (
+        in_words(item.status) if item.outcome == "failed" and item.status else item.outcome,
+        item.value and quantity(item.value, item.unit or ""),
+        item.baseline and quantity(item.baseline, item.unit or ""),
+        item.speedup and times(item.speedup),
+        item.samples,
+        joined(item.evidence, item.contested and "contested"),
+        item.run and brief(item.run),
+        item.title or brief(item.workload),
+    )

@@ -1,0 +1,97 @@
+"""A trend at a glance: what happened first, then the chart, then when."""
+
+from collections.abc import Iterator, Sequence
+
+from api.cli.output import say, say_table
+from api.cli.render.chart import chart
+from api.cli.render.lineages import change, differing, lineage, namesakes
+from api.phrases import counted, day, in_words, joined, moment
+from ledger.answers.trends import Point, Segment, Step, Trend
+from ledger.answers.wording import brief, figure, quantity
+
+_WORTH_A_CHART = 8
+
+
+def print_trend(trend: Trend, every_run: bool) -> None:
+    say(f"{lineage(trend.implementation)} on {trend.title or brief(trend.workload)}", _findings(trend))
+    for panel in _panels(trend.segments):
+        first, runs = panel[0], sum(len(segment.points) for segment in panel)
+        metric, _, rest = first.metric.partition(":")
+        measured = first.unit and in_words(f"{rest.partition(':')[0]} {metric}")
+        better = first.better and f"{first.better} is better"
+        say("", joined(first.hardware, first.host and f"host {first.host}", measured, better))
+        if first.unit and runs >= _WORTH_A_CHART:
+            say(*chart(panel, first.unit), "")
+        say(*(f"  {line}" for segment in panel for line in _timeline(segment)))
+        if every_run or runs < _WORTH_A_CHART:
+            rows = [_row(point, segment) for segment in panel for point in segment.points]
+            say("")
+            say_table(["OBSERVED", "RESULT", "EVIDENCE", "RUN", "REVISION"], rows, right=["RESULT"])
+        else:
+            last = panel[-1].points[-1]
+            say(f"  {day(last.observed_at)}  latest       {_result(last, panel[-1])}, run {brief(last.run)}")
+    notes = [
+        trend.excluded and f"Left out: {counted(trend.excluded, 'run')} corrected, distrusted or refuted.",
+        trend.earlier and f"Not shown: {counted(trend.earlier, 'earlier run')}; --at reaches back.",
+        trend.namesakes and namesakes(trend.namesakes),
+    ]
+    if any(notes):
+        say("", *filter(None, notes))
+
+
+def _findings(trend: Trend) -> str:
+    points = [point for segment in trend.segments for point in segment.points]
+    if not points:
+        return "No runs match."
+    kinds = [step.kind for segment in trend.segments for step in segment.steps]
+    found = [counted(kinds.count(kind), kind) for kind in sorted(set(kinds), reverse=True)]
+    breaks = sum(not segment.parallel for segment in trend.segments[1:])
+    failures = sum(point.value is None for point in points)
+    parts = [
+        *(found or [f"no lasting change over {figure(trend.threshold, 6)}%"]),
+        breaks and counted(breaks, "break"),
+        failures and f"{failures:,} not passed",
+    ]
+    return f"{counted(len(points), 'run')}: {', '.join(map(str, filter(None, parts)))}."
+
+
+def _panels(segments: Sequence[Segment]) -> list[list[Segment]]:
+    """Segments share a chart while one follows another in the same metric."""
+    panels: list[list[Segment]] = []
+    for segment in segments:
+        if not panels or segment.parallel or segment.metric != panels[-1][0].metric:
+            panels.append([])
+        panels[-1].append(segment)
+    return panels
+
+
+def _timeline(segment: Segment) -> Iterator[str]:
+    start, unit = day(segment.points[0].observed_at), segment.unit or ""
+    if segment.differences:
+        yield f"{start}  {'alongside' if segment.parallel else 'break':<11}  {differing(segment.differences)}"
+    if level := segment.steps[0].before if segment.steps else segment.median:
+        yield f"{start}  level        {quantity(level, unit)}"
+    for step in segment.steps:
+        before, after = segment.points[step.previous], segment.points[step.point]
+        revisions = f"{before.revision} → {after.revision}" if before.revision != after.revision else None
+        what = joined(
+            f"{quantity(step.before, unit)} → {quantity(step.after, unit)}",
+            _size(step),
+            revisions and before.revision and after.revision and f"revision {revisions}",
+            f"run {brief(after.run)}",
+        )
+        yield f"{day(after.observed_at)}  {step.kind.upper() if step.kind == 'regression' else step.kind:<11}  {what}"
+
+
+def _size(step: Step) -> str | None:
+    factor = min(max(step.after / step.before, step.before / step.after), 1e300)
+    return None if step.kind == "change" else change(factor if step.kind == "regression" else 1 / factor)
+
+
+def _result(point: Point, segment: Segment) -> str:
+    return in_words(point.status) if point.value is None else quantity(point.value, segment.unit or "")
+
+
+def _row(point: Point, segment: Segment) -> tuple[str | None, ...]:
+    evidence = joined(point.evidence, point.contested and "contested")
+    return moment(point.observed_at), _result(point, segment), evidence, brief(point.run), point.revision
