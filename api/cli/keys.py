@@ -117,8 +117,8 @@ def revoke_key(
     key = _spelled_or_filed(named) if writer.sign_to else key_id(writer.client, named)
     if key is None:
         raise typer.BadParameter("--sign-to asks no ledger, so name the key in full: ed25519:…")
-    if distrust_from is None and not lift and writer.can_read:
-        _refuse_to_lift_by_accident(writer.client, key)
+    if distrust_from is None and not lift:
+        _guard_against_lifting(writer, key)
     draft = Draft("key.revoked", stated(key=key, reason=reason, distrustFrom=distrust_from))
     done = f"Revoked the key {brief(key)}"
     if distrust_from is None or writer.dry_run or not writer.can_read:
@@ -191,9 +191,12 @@ def _spelled_or_filed(named: str) -> str | None:
     raise LedgerError(f"{named} does not hold an Ed25519 key in PEM or OpenSSH form")
 
 
-def _refuse_to_lift_by_accident(client: "Client", key: str) -> None:
+def _guard_against_lifting(writer: Writer, key: str) -> None:
     """A revocation without `distrustFrom` replaces one with it."""
-    for item in client.keys(limit=None):
+    if not writer.can_read:
+        warn("If this key is distrusted already, a revocation without --distrust-from lifts that.")
+        return
+    for item in writer.client.keys(limit=None):
         if item.key == key and item.distrust_from is not None:
             raise typer.BadParameter(
                 f"this key is distrusted from index {item.distrust_from}: give --distrust-from to move that,"

@@ -16,8 +16,8 @@ def in_unit(text: str, unit: str, flag: str, assumed: str | None = None) -> floa
     from ledger.manifests.units import BYTES_IN, NANOSECONDS_IN
 
     factors = next((known for known in (NANOSECONDS_IN, BYTES_IN) if unit in known), {unit: 1})
-    found = _QUANTITY.fullmatch(re.sub("[µμ]", "u", text.strip().lower()))
-    if found and (given := found[2] or (assumed if len(factors) > 1 else unit)) in factors:
+    found = _QUANTITY.fullmatch(_plain(text))
+    if found and (given := found[2] or (_plain(assumed or "") if len(factors) > 1 else unit)) in factors:
         value = float(Decimal(found[1]) * factors[given] / factors[unit])
         if 0 < value < math.inf:
             return value
@@ -26,3 +26,7 @@ def in_unit(text: str, unit: str, flag: str, assumed: str | None = None) -> floa
         f"{quoted(text)} is not a number above zero with its unit ({', '.join(factors)}), such as {example}",
         param_hint=flag,
     )
+
+
+def _plain(text: str) -> str:
+    return re.sub("[µμ]", "u", text.strip().lower())

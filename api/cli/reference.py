@@ -22,7 +22,9 @@ out of date. `kledger COMMAND --help` prints the same.
 | 0 | Done |
 | 1 | Refused, or a check failed |
 | 2 | Wrong usage |
-| 3 | The ledger could not be reached. A write may have landed, and is safe to repeat |
+| 3 | The ledger could not be reached, and a write may or may not have landed |
+
+After status 3, `import` and `submit` are safe to repeat, and the other commands name the event to look for.
 
 Results go to standard output, and all else to standard error. Control characters are printed as escapes. A write
 returns once its effect can be read from that node. A ledger that has a read token needs it in `KLEDGER_TOKEN`, or

@@ -1,5 +1,6 @@
 """`rerun`: reporting one result as evidence about a run."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +9,7 @@ import typer
 from api.cli.import_flags import reads_files
 from api.cli.output import say
 from api.cli.writing import RunRef, Writer, writes
-from ledger.errors import Code, Rejection
+from ledger.errors import Code, Rejection, UnreachableError
 
 if TYPE_CHECKING:
     from ledger.answers.runs import Run
@@ -167,7 +168,9 @@ def _report(writer: Writer, before: "Run", submission: "Submission", taken: str 
     from ledger.manifests.identity import manifest_digest
 
     done = f"Reported {taken + ' as ' if taken else ''}a rerun of {brief(before.digest)}"
-    after = writer.client.run(before.digest) if writer.can_read else before
+    after = before
+    with suppress(UnreachableError):  # the rerun stands, and that is what must be reported
+        after = writer.client.run(before.digest) if writer.can_read else before
     own = (manifest_digest(submission.draft.data["run"]), submission.draft.data["host"], writer.signer.id)
     found = [rerun for rerun in after.reruns if (rerun.digest, rerun.host, rerun.signer) == own]
     if not found:

@@ -23,13 +23,12 @@ RunRef = Annotated[
     str, typer.Argument(metavar="RUN", help="A digest, 8 or more of its hex digits, or an alias.")
 ]
 Reason = Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why. It stays in the log for good.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would change, and write nothing.")]
 
 
 @dataclass
 class Writer:
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change, and write nothing.")] = (
-        False
-    )
+    dry_run: DryRun = False
     url: Url = DEFAULT_URL
     key: KeyFile = None
     vkey: Vkey = None
@@ -43,12 +42,15 @@ class Writer:
                 "--dry-run asks the ledger, which --sign-to never does; give one of them"
             )
         self._opened = ExitStack()
+        self._is_complete = True
         return self
 
     def __exit__(self, kind: Any, error: BaseException | None, trace: Any) -> None:
         self._opened.__exit__(kind, error, trace)
         if self.as_json and isinstance(error, Rejection):
             say_json({"status": "rejected", "code": error.code, "message": error.message})
+        if error is None and not self._is_complete:
+            raise typer.Exit(1)
 
     @cached_property
     def client(self) -> "Client":
@@ -99,10 +101,17 @@ class Writer:
             print_preview(self.client.preview(draft))
 
     def send(self, draft: "Draft") -> "Submission":
-        if self.sign_to is None:
-            return self.client.send(draft)
-        with destination(self.url, self.signer, self.vkey, self.sign_to, self.origin) as file:
-            return file.send(draft)
+        if self.sign_to:
+            with destination(self.url, self.signer, self.vkey, self.sign_to, self.origin) as file:
+                return file.send(draft)
+        event = draft.sign(self.signer, self.client.verifier_key().name)
+        try:
+            return self.client.send(event)
+        except UnreachableError as error:
+            # The command would sign a new event, so running it again could say the same thing twice.
+            raise UnreachableError(
+                f"{error}\nBefore you repeat this, see whether it arrived: kledger events {event.envelope.id}"
+            ) from None
 
     def report(self, submission: "Submission", done: str, **more: object) -> None:
         from ledger.answers.wording import brief
@@ -119,6 +128,7 @@ class Writer:
             verified = "; its receipt is verified" if self.vkey else ""
             say(f"{done}.", f"Event {brief(submission.id)} is at index {submission.index}{verified}.")
         if submission.unsent:
+            self._is_complete = False
             warn(f"Not uploaded: {', '.join(submission.unsent)}: {submission.message}")
 
     def _resolve(self, ref: str, what: str, look_up: Callable[[], str]) -> str:

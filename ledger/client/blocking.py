@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Iter
 from concurrent.futures import Future
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
+from ledger import limits
 from ledger.errors import LedgerError
 
 Arguments = ParamSpec("Arguments")
@@ -70,15 +71,23 @@ def blocking(
 
 
 def iterating(
-    method: Callable[Concatenate[Any, Arguments], AsyncGenerator[Result, None]],
+    method: Callable[Concatenate[Any, Arguments], AsyncGenerator[Result, None]], *, live: bool = False
 ) -> Callable[Concatenate[Bridged, Arguments], Iterator[Result]]:
+    """Crossing between threads costs more than an item does, so they cross together, unless they are `live`."""
+
     @functools.wraps(method)
     def call(self: Bridged, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Iterator[Result]:
         items = method(self._client, *args, **kwargs)  # the loop closes it, once it is dropped
-        while True:
-            try:
-                yield self._thread.wait(items.__anext__)
-            except StopAsyncIteration:
-                return
+        while taken := self._thread.wait(lambda: _take(items, 1 if live else limits.PAGE_DEFAULT)):
+            yield from taken
 
     return call
+
+
+async def _take(items: AsyncGenerator[Result, None], most: int) -> list[Result]:
+    taken = []
+    async for item in items:
+        taken.append(item)
+        if len(taken) == most:
+            break
+    return taken

@@ -90,6 +90,8 @@ def refusal(code: str | None, message: str) -> Rejection:
 def content_of(attachment: Attachment) -> bytes:
     if isinstance(attachment, bytes):
         name, content = "an artifact", attachment
+    elif not isinstance(attachment, Path):  # a string could be either
+        raise TypeError(f"an artifact is bytes or a Path, not {type(attachment).__name__}")
     else:
         with attachment.open("rb") as file:
             name, content = str(attachment), file.read(limits.ARTIFACT_BYTES + 1)

@@ -108,28 +108,36 @@ def read_events(path: str | os.PathLike[str]) -> Iterator[SignedEvent]:
 
 def scan_events(path: Path) -> Iterator[SignedEvent | Rejection]:
     """The events of a file, and for each line that cannot be read, the reason."""
-    name, artifacts = shown(path), []
+    name = shown(path)
     try:
         with opened(path) as file:
-            for number, line in enumerate(file.lines(), 1):
-                place = f"{name}: line {number}"
-                if not (text := line.strip().lstrip("\ufeff")):  # files joined by `cat` keep their BOMs
-                    continue
-                try:
-                    fields = strict_json.parse(text.encode(), "the line")
-                    if isinstance(fields, dict) and "artifact" in fields:
-                        artifacts.append(_artifact(fields))
-                    else:
-                        own, artifacts = artifacts, []
-                        yield _event(Envelope.from_json(fields), own, place)
-                except Rejection as rejection:
-                    yield Rejection(rejection.code, f"{place}: {rejection.message}")
+            if file.head.strip() and not (file.has_keys("payloadType") or file.has_keys("artifact")):
+                raise Rejection(Code.MALFORMED, "not a file of signed events; result files go to `import`")
+            yield from _scan_lines(file.lines(), name)
     except Rejection as rejection:
         yield Rejection(rejection.code, f"{name}: {rejection.message}")
     except LedgerError as error:
         raise LedgerError(f"{name}: {error}") from None
+
+
+def _scan_lines(lines: Iterable[str], name: str) -> Iterator[SignedEvent | Rejection]:
+    artifacts: list[bytes] = []
+    for number, line in enumerate(lines, 1):
+        place = f"{name}: line {number}"
+        if not (text := line.strip().lstrip("\ufeff")):  # files joined by `cat` keep their BOMs
+            continue
+        try:
+            fields = strict_json.parse(text.encode(), "the line")
+            if isinstance(fields, dict) and "artifact" in fields:
+                artifacts.append(_artifact(fields))
+            else:
+                yield _event(Envelope.from_json(fields), artifacts, place)
+                artifacts = []
+        except Rejection as rejection:
+            yield Rejection(rejection.code, f"{place}: {rejection.message}")
+            artifacts = []  # they may be those of the event that this line was
     if artifacts:
-        yield Rejection(Code.MALFORMED, f"{name}: it ends with an artifact, whose event is missing")
+        raise Rejection(Code.MALFORMED, "it ends with an artifact, whose event is missing")
 
 
 def _artifact(fields: dict[str, object]) -> bytes:

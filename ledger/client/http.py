@@ -1,5 +1,6 @@
 """The ledger over HTTP. Every request is safe to repeat, and is repeated while its outcome is unknown."""
 
+import ssl
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import TypeVar
 
 import httpx
 from pydantic import BaseModel, ValidationError
+from pydantic.alias_generators import to_camel
 
 from ledger.answers.base import Problem
 from ledger.client.retrying import Patience
@@ -19,6 +21,7 @@ Query = Mapping[str, object]
 
 _CONNECT_SECONDS = 5.0
 _ANSWER_SECONDS = 60.0
+_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout)
 TRY_AGAIN = (408, 429, 502, 503, 504)
 
 
@@ -42,6 +45,8 @@ class Http:
         self._has_answered = False
         self._session = httpx.AsyncClient(
             base_url=address,
+            # Loading the authorities takes longer than most commands do, and plain HTTP needs none.
+            verify=address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
             headers={"Authorization": f"Bearer {token}"} if token else None,
             timeout=httpx.Timeout(min(_ANSWER_SECONDS, max(patience / 2, 1)), connect=_CONNECT_SECONDS),
         )
@@ -69,7 +74,7 @@ class Http:
             )
         except (httpx.InvalidURL, UnicodeError) as error:
             raise Rejection(Code.MALFORMED, f"the request cannot be written as a URL: {error}") from None
-        patience, may_have_landed = Patience(self.patience), False
+        patience, writes, may_have_landed = Patience(self.patience), method != "GET", False
         while True:
             try:
                 response = await self._exchange(request, stream)
@@ -77,10 +82,7 @@ class Http:
                 failure: LedgerError = UnreachableError(
                     f"cannot reach the ledger at {self.display}: {cause_of(error)}"
                 )
-                was_sent = method != "GET" and not isinstance(
-                    error, httpx.ConnectError | httpx.ConnectTimeout
-                )
-                may_have_landed |= was_sent
+                may_have_landed |= writes and not isinstance(error, _NEVER_SENT)
                 if not (self._has_answered or may_have_landed):
                     raise failure from None  # a wrong address, far more often than a restart
                 await patience.pause(failure)
@@ -90,7 +92,7 @@ class Http:
             failure = self._failure(response)
             if response.status_code not in TRY_AGAIN:
                 raise failure
-            may_have_landed |= method != "GET" and response.status_code != 429
+            may_have_landed |= writes and response.status_code != 429
             if may_have_landed and isinstance(failure, Rejection):  # which would promise that nothing changed
                 failure = UnreachableError(str(failure))
             await patience.pause(failure, retry_after(response))
@@ -119,11 +121,8 @@ class Http:
         try:
             problem = Problem.model_validate_json(response.content)
         except ValidationError:
-            moved = (
-                f", and points to {quoted(response.headers['location'])}"
-                if response.has_redirect_location
-                else ""
-            )
+            location = response.headers.get("Location")
+            moved = f", and points to {quoted(location)}" if location else ""
             return UnreachableError(f"no ledger answers at {self.display}: it says HTTP {status}{moved}")
         if problem.code in Code.__members__:
             return Rejection(Code(problem.code), problem.detail)
@@ -142,13 +141,10 @@ def ledger_size(response: httpx.Response) -> int | None:
 def _parameters(query: Query) -> tuple[tuple[str, str], ...]:
     pairs = []
     for name, given in query.items():
-        first, *rest = name.split("_")
         for value in given if isinstance(given, list | tuple) else [given]:
             if value is not None:
                 text = value.isoformat() if isinstance(value, date) else str(value)
-                pairs.append(
-                    (first + "".join(map(str.title, rest)), text.lower() if type(value) is bool else text)
-                )
+                pairs.append((to_camel(name), text.lower() if type(value) is bool else text))
     return tuple(pairs)
 
 

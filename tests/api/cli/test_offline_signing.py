@@ -110,6 +110,7 @@ def test_bad_lines_are_named_and_the_events_around_them_go_through(signed, submi
     assert f"MALFORMED: {signed}: line 1: content: does not have the artifact's digest" in outcome.err
     assert f"BAD_SIGNATURE: {signed}: line 4: " in outcome.err
     assert f"MALFORMED: {signed}: line 6: " in outcome.err
+    assert outcome.json["unsentArtifacts"] == 0
     with pytest.raises(Rejection, match="line 1"):
         list(read_events(signed))
 
@@ -117,6 +118,9 @@ def test_bad_lines_are_named_and_the_events_around_them_go_through(signed, submi
 def test_events_for_another_ledger_an_empty_file_and_a_missing_one(terminal, signed):
     signed.touch()
     terminal.refuses(1, "it holds no events", "submit", signed)
+    table = signed.with_name("results.csv")
+    table.write_text("a,b\n" * 1000)
+    assert terminal.refuses(1, "not a file of signed events", "submit", table).err.count("\n") == 1
     with EventFile(signed, key=terminal.service.admin, origin="another.example/log") as file:
         file.send(Draft("source.described", {"slug": "a", "name": "A"}))
     terminal.refuses(1, "WRONG_LEDGER", "submit", signed)

@@ -170,6 +170,6 @@ def test_an_unreachable_ledger_is_status_3_and_a_missing_key_status_2(terminal):
     with closed_port() as port:
         url = ["--url", f"http://127.0.0.1:{port}"]
         terminal.refuses(3, "connection refused", "runs", *url)
-        terminal.refuses(3, "connection refused", *retract, *url)
+        terminal.refuses(3, "see whether it arrived: kledger events sha256:", *retract, *url)
         keyless = kledger(*retract, *url)
     assert (keyless.status, "KLEDGER_KEY" in keyless.err) == (2, True)

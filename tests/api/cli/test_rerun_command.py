@@ -93,7 +93,7 @@ def test_a_producers_own_rerun_says_why_it_does_not_count(terminal, claim):
         (b"1.0\n1.01\n\n1.05\n", ["--unit", "ms"]),
         ("1,0 ms\r\n1010 µs\r\n1,05 ms\r\n".encode("utf-16"), ["--decimal", "comma"]),
         (b"\xef\xbb\xbf[1000, 1010, 1.05e3]", ["--unit", "us"]),
-        (b'{"unit": "ms", "samples": [1, 1.01, 1.05]}', []),
+        (b'{"unit": "MS ", "samples": [1, 1.01, 1.05]}', []),
     ],
 )
 def test_samples_are_summarised_and_attached_with_a_log(terminal, claim, rerun, tmp_path, content, options):

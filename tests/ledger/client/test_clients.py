@@ -158,6 +158,7 @@ def test_pages_show_one_size_of_the_ledger(client, monkeypatch):
     bundles = [bundle("paged") for _ in range(7)]
     client.publish(*bundles)
     monkeypatch.setattr(limits, "PAGE_MOST", 3)
+    monkeypatch.setattr(limits, "PAGE_DEFAULT", 2)
     pages = client.runs(workload="paged", ranked=True)
     first = next(pages)
     client.send(Draft("run.retracted", {"run": digest(bundles[0].manifests[0]), "reason": "meanwhile"}))
