@@ -126,12 +126,12 @@ class AsyncClient(Queries):
 
     async def _submit(self, batch: list[SignedEvent], receipts: bool) -> list[Submission]:
         vkey = await self.verifier_key()
-        replies = await self._way_in.deliver([event.envelope.spell() for event in batch], vkey, receipts)
-        if len(replies) != len(batch):
-            raise VerificationError(f"the ledger answered for {len(replies)} events of {len(batch)}")
+        answers = await self._way_in.deliver([event.envelope.spell() for event in batch], vkey, receipts)
+        if len(answers) != len(batch):
+            raise VerificationError(f"the ledger answered for {len(answers)} events of {len(batch)}")
         return [
-            await self._with_artifacts(checked(event, reply, vkey, receipts))
-            for event, reply in zip(batch, replies, strict=True)
+            await self._with_artifacts(checked(event, answer, vkey, receipts))
+            for event, answer in zip(batch, answers, strict=True)
         ]
 
     async def _with_artifacts(self, submission: Submission) -> Submission:

@@ -1,7 +1,7 @@
 """Getting signed events onto the ledger, and checking what it says of them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Protocol
 
 from ledger import limits
@@ -11,7 +11,7 @@ from ledger.client.http import Http, UnauthorizedError
 from ledger.errors import Rejection
 from ledger.events.entry import split_entry
 from ledger.events.envelope import Envelope
-from ledger.events.verdict import VerdictStatus
+from ledger.jetstream.answers import Answer
 from ledger.tlog.checkpoints import Checkpoint
 from ledger.tlog.errors import VerificationError
 from ledger.tlog.notes import VerifierKey
@@ -23,22 +23,9 @@ _JSON = {"Content-Type": "application/json"}
 _JSON_LINES = {"Content-Type": "application/jsonl"}
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
-    """The ledger's word on one event, not checked yet."""
-
-    status: VerdictStatus
-    id: str | None = None
-    index: int | None = None
-    code: str | None = None
-    message: str | None = None
-    new_runs: int = 0
-    receipt: str | None = None
-
-
 class WayIn(Protocol):
-    async def deliver(self, envelopes: Sequence[bytes], vkey: VerifierKey, receipts: bool) -> list[Reply]:
-        """A reply for each envelope, in order. Raises UnreachableError while the outcome stays unknown."""
+    async def deliver(self, envelopes: Sequence[bytes], vkey: VerifierKey, receipts: bool) -> list[Answer]:
+        """An unchecked answer for each envelope, in order. Raises UnreachableError if the outcome stays unknown."""
 
     async def close(self) -> None: ...
 
@@ -57,19 +44,21 @@ def batches(events: Iterable[SignedEvent]) -> Iterator[list[SignedEvent]]:
         yield batch
 
 
-def checked(event: SignedEvent, reply: Reply, vkey: VerifierKey, needs_receipt: bool) -> Submission:
-    """Raises VerificationError unless the reply, and its receipt, are for this very event."""
-    if reply.status == "rejected":
-        return Submission.rejected(event, reply.code, reply.message or "")
+def checked(event: SignedEvent, answer: Answer, vkey: VerifierKey, needs_receipt: bool) -> Submission:
+    """Raises VerificationError unless the answer, and its receipt, are for this very event."""
+    if answer.status == "rejected":
+        return Submission.rejected(event, answer.code, answer.message or "")
     sent = event.envelope.id
-    if reply.id != sent:
-        raise VerificationError(f"the ledger answered for the event {reply.id}, but {sent} was sent")
-    if reply.status == "unchanged":
+    if answer.id != sent:
+        raise VerificationError(f"the ledger answered for the event {answer.id}, but {sent} was sent")
+    if answer.status == "unchanged":
         return Submission("unchanged", sent, event.draft)
-    if reply.index is None or (needs_receipt and not reply.receipt):
+    if answer.index is None or (needs_receipt and not answer.receipt):
         raise VerificationError(f"the ledger says that it has the event {sent}, but gives no receipt")
-    receipt = verify_receipt(reply.receipt, vkey, sent, reply.index) if reply.receipt else None
-    return Submission(reply.status, sent, event.draft, reply.index, new_runs=reply.new_runs, receipt=receipt)
+    receipt = verify_receipt(answer.receipt, vkey, sent, answer.index) if answer.receipt else None
+    return Submission(
+        answer.status, sent, event.draft, answer.index, new_runs=answer.new_runs, receipt=receipt
+    )
 
 
 def verify_receipt(text: str, vkey: VerifierKey, event_id: str, index: int) -> Receipt:
@@ -86,40 +75,44 @@ class HttpWayIn:
     def __init__(self, http: Http) -> None:
         self._http = http
 
-    async def deliver(self, envelopes: Sequence[bytes], vkey: VerifierKey, receipts: bool) -> list[Reply]:
+    async def deliver(self, envelopes: Sequence[bytes], vkey: VerifierKey, receipts: bool) -> list[Answer]:
         if len(envelopes) == 1:
             return [await self._deliver_one(envelopes[0])]
         response = await self._http.request(
             "POST", "/v1/events/batch", content=b"\n".join(envelopes) + b"\n", headers=_JSON_LINES
         )
-        answer = self._http.parse(BatchResult, response.content)
-        size = Checkpoint.verify(answer.checkpoint.encode(), vkey).size
-        replies = [Reply(r.status, r.id, r.index, r.code, r.message, r.new_runs) for r in answer.results]
-        if any(reply.index is not None and reply.index >= size for reply in replies):
+        batch = self._http.parse(BatchResult, response.content)
+        size = Checkpoint.verify(batch.checkpoint.encode(), vkey).size
+        answers = [
+            Answer(r.status, r.id, r.index, r.code, r.message, new_runs=r.new_runs) for r in batch.results
+        ]
+        if any(answer.index is not None and answer.index >= size for answer in answers):
             raise VerificationError(f"the ledger names an index beyond its checkpoint of {size} entries")
         self._http.size = max(self._http.size, size)
         if receipts:
-            pairs = zip(replies, envelopes, strict=False)
-            return [await self._with_receipt(reply, envelope) for reply, envelope in pairs]
-        return replies
+            pairs = zip(answers, envelopes, strict=False)
+            return [await self._with_receipt(answer, envelope) for answer, envelope in pairs]
+        return answers
 
     async def close(self) -> None:
         await self._http.close()
 
-    async def _deliver_one(self, envelope: bytes) -> Reply:
+    async def _deliver_one(self, envelope: bytes) -> Answer:
         try:
             response = await self._http.request("POST", "/v1/events", content=envelope, headers=_JSON)
         except Rejection as rejection:
-            return Reply("rejected", code=rejection.code, message=rejection.message)
+            return Answer("rejected", code=rejection.code, message=rejection.message)
         result = self._http.parse(EventResult, response.content)
         if result.index is not None:
             self._http.size = max(self._http.size, result.index + 1)
-        return Reply(result.status, result.id, result.index, new_runs=result.new_runs, receipt=result.receipt)
+        return Answer(
+            result.status, result.id, result.index, new_runs=result.new_runs, receipt=result.receipt
+        )
 
-    async def _with_receipt(self, reply: Reply, envelope: bytes) -> Reply:
-        if reply.index is None:
-            return reply
+    async def _with_receipt(self, answer: Answer, envelope: bytes) -> Answer:
+        if answer.index is None:
+            return answer
         try:
-            return replace(reply, receipt=(await self._http.get(f"/v1/events/{reply.index}/receipt")).text)
+            return replace(answer, receipt=(await self._http.get(f"/v1/events/{answer.index}/receipt")).text)
         except UnauthorizedError:  # a writer needs no read token: a duplicate is answered with its receipt
-            return replace(reply, receipt=(await self._deliver_one(envelope)).receipt)
+            return replace(answer, receipt=(await self._deliver_one(envelope)).receipt)

@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 
-from ledger.client.delivery import Reply
 from ledger.client.retrying import Patience
 from ledger.errors import UnreachableError
 from ledger.jetstream.access import NatsAccess, connected
+from ledger.jetstream.answers import Answer
 from ledger.jetstream.inbox_client import InboxClient
 from ledger.jetstream.subjects import DEFAULT_NAME, Subjects
 from ledger.tlog.notes import VerifierKey
@@ -25,18 +25,14 @@ class InboxWayIn:
         self._has_connected = False
         self._turn = asyncio.Lock()
 
-    async def deliver(self, envelopes: Sequence[bytes], vkey: VerifierKey, receipts: bool) -> list[Reply]:
+    async def deliver(self, envelopes: Sequence[bytes], vkey: VerifierKey, receipts: bool) -> list[Answer]:
         timeout = min(_ANSWER_SECONDS, max(self._patience / 2, 1))
         async with self._turn:
             patience = Patience(self._patience)
             while True:
                 try:
                     inbox = self._inbox or await self._connect()
-                    answers = await inbox.submit(envelopes, receipts=receipts, timeout=timeout)
-                    return [
-                        Reply(a.status, a.id, a.index, a.code, a.message, a.new_runs, a.receipt)
-                        for a in answers
-                    ]
+                    return await inbox.submit(envelopes, receipts=receipts, timeout=timeout)
                 except UnreachableError as failure:
                     await self.close()
                     if not self._has_connected:

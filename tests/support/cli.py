@@ -5,10 +5,13 @@ import json
 import os
 import sys
 from contextlib import redirect_stderr, redirect_stdout
+from functools import cache
 from typing import NamedTuple
 from unittest import mock
 
-from api.cli import main
+import typer
+
+from api import cli
 
 
 class Outcome(NamedTuple):
@@ -25,6 +28,12 @@ class Outcome(NamedTuple):
         return self
 
 
+@cache
+def _command(build=cli.build):
+    """Building it is most of what a command costs here."""
+    return typer.main.get_command(build())
+
+
 def kledger(*args, env=None, stdin=None):
     """Only the KLEDGER_ variables in `env` are set."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("KLEDGER_")}
@@ -35,11 +44,12 @@ def kledger(*args, env=None, stdin=None):
         mock.patch.dict(os.environ, environment, clear=True),
         mock.patch.object(sys, "argv", ["kledger", *map(str, args)]),
         mock.patch.object(sys, "stdin", io.TextIOWrapper(io.BytesIO(given))),
+        mock.patch.object(cli, "build", _command),
         redirect_stdout(out),
         redirect_stderr(err),
     ):
         try:
-            main()
+            cli.main()
         except SystemExit as stopped:
             status = stopped.code or 0
     return Outcome(status, out.getvalue(), err.getvalue())
