@@ -109,9 +109,12 @@ class Trail:
 
     def key(self, key_id: str, before: int | None = None) -> Key:
         """The key as it stands, or as it stood just before the event at index `before`."""
-        if (key_id, before) not in self._keys:
-            self._keys[key_id, before] = self._fold_key(key_id, self.size + 1 if before is None else before)
-        return self._keys[key_id, before]
+        key = self._keys.get((key_id, before))
+        if key is None:
+            key = self._fold_key(key_id, self.size + 1 if before is None else before)
+            if key.registered is not None:  # anyone can make up unregistered keys without end
+                self._keys[key_id, before] = key
+        return key
 
     def is_distrusted(self, fact: Fact) -> bool:
         return self.key(fact.signer).distrusts(fact.index)
