@@ -1,0 +1,41 @@
+"""Everything that the views answer, as plain data that can be compared."""
+
+from projections.queries import events, groups, history, overview, queue, records, run, runs
+from projections.queries.paging import Paging
+
+ALL = Paging(1000)
+FREE_TEXT = {"title", "metadata", "summary", "note", "detail", "evidenceUrl", "reason"}
+
+
+def everything(snapshot, in_full):
+    """The lists, and for the runs whose digests `in_full` picks, the whole answer and the history."""
+    listed = runs.list_runs(snapshot, runs.RunFilter(), ALL).items
+    group_ids = [group.id for group in groups.list_groups(snapshot, groups.GroupFilter(), ALL).items]
+    picked = [item.digest for item in listed if in_full(item.digest)]
+    return {
+        "runs": {item.digest: item.model_dump() for item in listed},
+        "details": {ref: run.get_run(snapshot, ref).model_dump() for ref in picked},
+        "histories": {ref: _items(history.run_history(snapshot, ref, ALL)) for ref in picked},
+        "groups": {ref: groups.get_group(snapshot, ref, ALL).model_dump() for ref in group_ids},
+        "records": {ref: _items(records.group_records(snapshot, ref, ALL)) for ref in group_ids},
+        "latest records": _items(records.list_records(snapshot, None, None, ALL)),
+        "queue": _items(queue.rerun_queue(snapshot, None, ALL)),
+        "events": _items(events.list_outlines(snapshot, events.EventFilter(), ALL)),
+        "keys": _items(overview.list_keys(snapshot, ALL)),
+        "sources": _items(overview.list_sources(snapshot, ALL)),
+        "ledger": overview.ledger_info(snapshot).model_dump(),
+        "stats": overview.stats(snapshot).model_dump(),
+    }
+
+
+def without_free_text(answer):
+    if isinstance(answer, list):
+        return [without_free_text(item) for item in answer]
+    if isinstance(answer, dict):
+        dropped = FREE_TEXT | ({"environment"} if "note" in answer else set())
+        return {name: without_free_text(value) for name, value in answer.items() if name not in dropped}
+    return answer
+
+
+def _items(page):
+    return page.model_dump()["items"]
