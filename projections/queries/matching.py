@@ -5,7 +5,8 @@ import unicodedata
 
 from projections.queries.snapshot import Snapshot
 
-_WORD = re.compile(r"[^\W_]+")
+# SQLite's older Unicode tables split words at these few letters, and the index cannot match a phrase.
+_WORD = re.compile(r"[^\W_\u19b0-\u19c0\u19c8\u19c9\u1cf2\u1cf3]+")
 _MOST_WORDS = 16
 
 

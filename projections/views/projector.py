@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ledger.admission.trail import Fact, Trail
 from ledger.disposable import open_disposable, remove_database
+from ledger.encoding.canonical import as_doubles
 from ledger.errors import UpgradeRequiredError
 from ledger.events.artifacts import artifacts_named
 from ledger.events.entry import read_entry
@@ -75,6 +76,7 @@ class Projector:
         if unknown := unknown_to_this_release(fact.type, fact.data):
             raise UpgradeRequiredError(f"entry {fact.index}: {unknown}")
         if fact.type != "manifests.ingested":
+            fact.data = as_doubles(fact.data)  # 1.0 spells the integer 1, here as in admission
             self._deliver()
         self._trail.add(fact)
         if artifacts := artifacts_named(fact.type, fact.data):
