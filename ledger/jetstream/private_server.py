@@ -8,6 +8,7 @@ import re
 import secrets
 import shutil
 import signal
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,6 +20,9 @@ log = logging.getLogger(__name__)
 
 START_SECONDS = 300  # after a crash the server reads its whole store before it listens
 STOP_SECONDS = 10
+
+_GO_PANIC = 2
+_CRASHES = 2  # in a row; one bad byte in an index file can crash the server at every start
 
 # The shell becomes the server, and leaves behind a watcher on a pipe that only this process can write to.
 # However this process ends, the pipe closes and the watcher kills its own process group: itself and the server.
@@ -54,6 +58,7 @@ class PrivateServer:
         self._password = secrets.token_hex(24)
         self._process: asyncio.subprocess.Process | None = None
         self._relay: asyncio.Task[None] | None = None
+        self._crashes = 0
         self.access: NatsAccess | None = None
 
     async def running(self) -> NatsAccess:
@@ -61,6 +66,8 @@ class PrivateServer:
         if self.access is None or self._relay is None or self._relay.done():
             await self.stop()
             try:
+                if self._crashes >= _CRASHES:
+                    self.set_store_aside()
                 self.access = await self._start()
             except OSError as error:
                 raise UnreachableError(f"cannot start nats-server: {error}") from None
@@ -77,9 +84,19 @@ class PrivateServer:
                     await asyncio.shield(self._relay or process.wait())
             assert process.stdin
             process.stdin.close()
-            await process.wait()
+            self._crashes = self._crashes + 1 if await process.wait() == _GO_PANIC else 0
             self._process = self._relay = None
             (self._folder / "url").unlink(missing_ok=True)
+
+    def set_store_aside(self) -> None:
+        """Have the next start begin with an empty store, which the sequencer fills from its replica."""
+        self._crashes = 0
+        aside = self._folder / f"jetstream.damaged-{time.time_ns() // 1_000_000}"
+        with suppress(FileNotFoundError):
+            (self._folder / "jetstream").rename(aside)
+            log.error(
+                "nats-server cannot work with its store, which was set aside", extra={"old": str(aside)}
+            )
 
     async def _start(self) -> NatsAccess:
         self._folder.mkdir(mode=0o700, exist_ok=True)

@@ -66,6 +66,7 @@ class LocalLog:
     def _show(self) -> None:
         if self.replica.checkpoint != self.checkpoint:
             self.checkpoint = self.replica.checkpoint
+            self.reader.promised = max(self.reader.promised, self.size)
             self._on_growth(self.size)
 
     def _open(self) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from ledger.errors import NotFoundError, UnreachableError
+from ledger.errors import UnreachableError
 from ledger.jetstream.log_stream import LogStream
 from ledger.node.local_log import LocalLog
 from ledger.node.tasks import TICK_SECONDS, Pace
@@ -21,10 +21,7 @@ async def check_replica(local: LocalLog, rest: float = 0) -> None:
     """Raises DamagedReplicaError unless every signed block and hash is as it was written."""
     index, blocks, size, pace = 0, 0, local.size, Pace(rest)
     while index < size:
-        try:
-            index = await asyncio.to_thread(local.reader.check_block, index)
-        except NotFoundError:
-            raise DamagedReplicaError("it has lost entries that it held") from None
+        index = await asyncio.to_thread(local.reader.check_block, index)
         if (blocks := blocks + 1) > _EAGER_BLOCKS:
             await pace.breathe()
 

@@ -114,6 +114,8 @@ class Session:
         lease = self._parts.lease
         if self._alone:
             return await self._lead(signer)
+        if not self._parts.local.replica.size and not (await self._follower.stream.info()).count:
+            raise UnreachableError("the stream is empty; waiting for the sequencer that holds the log")
         if not await lease.take(self._lease):
             self._parts.warn(
                 "standing by for another sequencer; that is safe through a power cut only where every "

@@ -83,15 +83,16 @@ class Supervisor:
             try:
                 await race(session.run(), until_closed())
             except (asyncio.CancelledError, ShortLogError):
-                self._end_session()
+                self._end_session(RECOVERING)
                 await session.step_down()
                 raise
-            finally:
-                self._end_session()
+            except Exception as error:
+                self._end_session(str(error) if isinstance(error, UnreachableError) else RECOVERING)
+                raise
 
-    def _end_session(self) -> None:
+    def _end_session(self, reason: str) -> None:
         self.session = None
-        self._parts.report(RECOVERING)
+        self._parts.report(reason)
 
     async def _back_off(self, error: Exception) -> None:
         self._parts.report(str(error))

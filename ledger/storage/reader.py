@@ -22,6 +22,7 @@ class ReplicaReader:
 
     def __init__(self, folder: DataFolder) -> None:
         self.verifier_key = folder.verifier_key()
+        self.promised = 0  # a size that the log is known to have reached: to hold less is damage
         self._folder = folder
         self._by_thread: dict[int, Tables] = {}
         self._last_block: tuple[int, list[bytes]] = (0, [])
@@ -97,6 +98,8 @@ class ReplicaReader:
             checkpoint = tables.checkpoint() if tables else None
             if not tables or not checkpoint or size > checkpoint.size or lowest < 0:
                 held = checkpoint.size if checkpoint else 0
+                if held < size <= self.promised:
+                    raise DamagedReplicaError(f"it has {held} of its {self.promised} entries")
                 raise NotFoundError(f"that is outside the log, which has {held} entries")
             yield tables, checkpoint
 

@@ -5,7 +5,7 @@ import shutil
 import signal
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 from ledger.disposable import remove_database
 from ledger.jetstream.subjects import RECEIPTS_HEADER, TOKEN_HEADER, Subjects
@@ -20,6 +20,7 @@ SUBJECTS = Subjects()
 
 
 def _at_some_moment(world):
+    world.traffic.rush()
     time.sleep(world.chance.uniform(0, 0.3))
 
 
@@ -168,12 +169,26 @@ def corrupt_store(world, stream=SUBJECTS.log_stream):
 
 
 def corrupt_any_file(world):
-    """Any file of the store: indexes, metadata, the checkpoint and the consumer too."""
+    """Any file of the store: indexes, metadata, the checkpoint and the consumer too.
+
+    A bad index can crash nats-server 2.9 at every start. The operator then empties its store.
+    """
     [server] = world.servers
     server.stop()
     files = sorted(path for path in server.store.rglob("*") if path.is_file() and path.stat().st_size)
     _flip_a_byte(world.chance.choice(files), world.chance)
-    server.start()
+    before = world.record.acknowledged["inbox"]
+    world.traffic.rush()
+    with suppress(AssertionError):
+        server.start()
+
+    def has_crashed():
+        return server.process.poll() is not None
+
+    wait_until(lambda: has_crashed() or world.record.acknowledged["inbox"] > before + 1, world.last_words, 90)
+    if has_crashed():
+        print("nats-server crashed on its store", flush=True)
+        delete_store(world)
 
 
 def _flip_a_byte(path, chance):

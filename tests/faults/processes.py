@@ -13,6 +13,7 @@ from ledger.jetstream.access import NatsAccess
 from ledger.jetstream.private_server import can_sync, find_server
 from ledger.storage.folder import DataFolder
 from tests.support.nats import NatsServer, free_port, wait_until
+from tests.support.service import clean_environment
 
 ROOT = Path(__file__).parents[2]
 http = httpx.Client(trust_env=False, timeout=5)
@@ -38,7 +39,7 @@ class Service:
         command = [sys.executable, "-m", "tests.faults.tripwire", *map(str, self._arguments)]
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
-                command, cwd=ROOT, env=os.environ | self._environment, stdout=log, stderr=log
+                command, cwd=ROOT, env=clean_environment(**self._environment), stdout=log, stderr=log
             )
         return self
 
@@ -58,19 +59,22 @@ class Service:
             return None
 
     def is_ready(self):
+        """Whether it takes writes. Its views, which /readyz waits for too, are checked when the world ends."""
         assert self.process.poll() is None, f"{self.folder.path.name} has exited:\n{self.last_words()}"
-        answer = self.get("/readyz")
-        return answer is not None and answer.status_code == 200
+        return self._shows("kledger_ready")
 
     def wait_until_ready(self):
-        wait_until(self.is_ready, lambda: f"{self.folder.path.name} is ready:\n{self.last_words()}", 90)
+        wait_until(self.is_ready, lambda: f"{self.folder.path.name} is ready:\n{self.last_words()}", 120)
 
     def is_active(self):
-        answer = self.get("/metrics")
-        return answer is not None and "\nkledger_sequencer_active 1" in answer.text
+        return self._shows("kledger_sequencer_active")
 
     def last_words(self):
         return "\n".join(self.log.read_text(errors="replace").splitlines()[-12:])
+
+    def _shows(self, gauge):
+        answer = self.get("/metrics")
+        return answer is not None and f"\n{gauge} 1" in answer.text
 
 
 def server_can_sync():

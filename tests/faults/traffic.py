@@ -21,7 +21,7 @@ from ledger.tlog.checkpoints import Checkpoint
 from ledger.tlog.errors import VerificationError
 from ledger.tlog.receipts import Receipt
 
-PAUSE_SECONDS = 0.06
+PAUSE_SECONDS = 0.04
 
 
 class Record:
@@ -62,9 +62,18 @@ class Traffic:
         self._seed = seed
         self._loop = asyncio.new_event_loop()
         self._stopping = False
+        self._written = 0  # since the last rush
+        self._resting = False
         self.producers = {"single": self._post_one, "batch": self._post_batch, "inbox": self._publish}
         self._thread = threading.Thread(target=self._loop.run_until_complete, args=[self._run()], daemon=True)
         self._thread.start()
+
+    def rush(self):
+        """Write at full rate, and slow down from there, so that a busy machine does not make a long log."""
+        self._written, self._resting = 0, False
+
+    def rest(self):
+        self._resting = True
 
     def stop(self):
         self._stopping = True
@@ -79,7 +88,7 @@ class Traffic:
                 for ended in [task for task in tasks if task.done()]:
                     tasks.remove(ended)
                     self._record.complaints.append(repr(ended.exception()))
-                await asyncio.sleep(0.02)
+                await asyncio.sleep(0.1)
             await cancel(*tasks)
 
     async def _produce(self, name):
@@ -90,11 +99,15 @@ class Traffic:
                 for _ in range(1 if name == "single" else chance.randint(1, 4))
             ]
             while True:
-                await asyncio.sleep(chance.uniform(0, 2 * PAUSE_SECONDS))
+                await asyncio.sleep(chance.uniform(0, min(PAUSE_SECONDS * (1 + self._written / 4), 1.5)))
+                while self._resting:
+                    await asyncio.sleep(PAUSE_SECONDS)
                 sent = time.monotonic()
                 with suppress(httpx.TransportError, UnreachableError):
                     await self.producers[name](envelopes, chance)
                     break
+                await asyncio.sleep(0.2)
+            self._written += 1
             self._record.acknowledged[name] += 1
             self._record.latest_sent = max(self._record.latest_sent, sent)
 
@@ -136,11 +149,11 @@ class Traffic:
                 async with connected(self._world.access("sequencer")) as client:
                     await client.subscribe(">", cb=hear)
                     while not client.is_closed:
-                        await asyncio.sleep(0.02)
-            await asyncio.sleep(0.02)
+                        await asyncio.sleep(0.05)
+            await asyncio.sleep(0.05)
 
     async def _watch(self):
         for service in itertools.cycle(self._world.services):
             with suppress(httpx.TransportError):
                 self._record.overhear((await self._http.get(service.url + "/log/checkpoint")).content)
-            await asyncio.sleep(0.1)
+            await asyncio.sleep(0.25)

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import time
 from contextlib import ExitStack, closing
 
 from ledger.audit.sources import open_source
@@ -70,6 +71,25 @@ class World(ExitStack):
             raise
         return self
 
+    def __exit__(self, kind, *details):
+        try:
+            if kind is None:
+                self._check_views()
+        finally:
+            self.close()
+
+    def _check_views(self):
+        """Each node's views have come through the faults too, and reach the last acknowledged event."""
+        self.traffic.rest()
+        reach = 1 + max(index for _, index, _ in self.record.promises)
+        for service in self.services:
+
+            def last_event(service=service):
+                answer = service.get(f"/v1/events/{reach - 1}")
+                return answer is not None and answer.is_success and service.get("/readyz").is_success
+
+            wait_until(last_event, lambda: f"the views catch up\n{self.last_words()}", 240)
+
     def access(self, user):
         if self.cluster:
             return self.cluster.access(user)
@@ -99,6 +119,7 @@ class World(ExitStack):
                 return [attempt()]
             except excused as error:
                 failures.append(error)
+                time.sleep(0.2)
 
         return wait_until(succeeds, lambda: f"this passes: {failures[-1]}\n{self.last_words()}", 90)[0]
 
@@ -113,10 +134,11 @@ class World(ExitStack):
         """Until every node is ready, and every producer has been answered once more."""
         for service in self.services:
             service.wait_until_ready()
+        self.traffic.rush()
         before = self.record.acknowledged.copy()
 
         def all_answered():
-            assert not self.record.complaints
+            assert not self.record.complaints, self.record.complaints
             return all(self.record.acknowledged[name] > before[name] for name in self.traffic.producers)
 
         wait_until(
@@ -133,32 +155,35 @@ def check_ledger(world):
     """Writes go on; every promise is in the log exactly once; every checkpoint ever seen is of that log;
     the audit passes; and every node's replica holds the same. Returns the log's size."""
     world.wait_for_writes()
+    world.traffic.rest()
     promises, checkpoints = list(world.record.promises), list(world.record.checkpoints)
     reach = max(checkpoint.size for checkpoint in checkpoints)
 
     def read_and_audit():
         with open_source(world.access("auditor"), world.record.key) as source:
+            audited = audit(source)
             latest = source.checkpoint()
-            if latest.size < reach:
-                raise UnreachableError(f"NATS has a checkpoint of {latest.size}, and one of {reach} was seen")
-            entries = [leaf.entry for leaf in source.leaves(latest, 0)][: latest.size]
-        with open_source(world.access("auditor"), world.record.key) as source:
-            audit(source, earlier=[latest])
-        return entries
+            if audited.size < reach:
+                raise UnreachableError(
+                    f"NATS has a checkpoint of {audited.size}, and one of {reach} was seen"
+                )
+            checkpoints.append(latest)
+            return [leaf.entry for leaf in source.leaves(latest, 0)]
 
     # Damage that a scrub has yet to find fails the audit until it is mended; a fork or a loss never passes.
     entries = world.patiently(read_and_audit, (UnreachableError, VerificationError))
     envelopes = [split_entry(entry)[1] for entry in entries]
     assert len(set(envelopes)) == len(envelopes)
     for envelope, index, receipt in promises:
-        assert envelopes[index] == envelope
+        assert envelopes[index] == envelope, f"the event acknowledged at {index} is lost"
         assert receipt is None or (receipt.index, receipt.entry) == (index, entries[index])
     tree = MemoryTree(entries)
     for checkpoint in set(checkpoints):
         assert root_at(tree, checkpoint.size) == checkpoint.root, f"a fork at {checkpoint.size}"
     for service in world.services:
         assert world.patiently(lambda service=service: _held_by(service, len(entries))) == entries
-    assert not world.record.complaints
+    assert not world.record.complaints, world.record.complaints
+    world.traffic.rush()
     return len(entries)
 
 

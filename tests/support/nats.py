@@ -35,10 +35,12 @@ def _can_bind(port):
 
 def wait_until(condition, what, seconds=60):
     """Poll until `condition()` gives something true, and return that."""
-    deadline = time.monotonic() + seconds
+    started = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting until {what() if callable(what) else what}"
-        time.sleep(0.02)
+        assert time.monotonic() < started + seconds, (
+            f"gave up waiting until {what() if callable(what) else what}"
+        )
+        time.sleep(min(0.01 + (time.monotonic() - started) / 20, 0.2))
     return result
 
 

@@ -1,0 +1,14 @@
+import pytest
+
+from tests.support.nats import NatsServer
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+def server(tmp_path):
+    with NatsServer(tmp_path / "nats") as running:
+        yield running
