@@ -59,7 +59,7 @@ class Segment(Answer):
     differences: list[Difference]
     """The break: what changed from the segment before."""
     parallel: bool
-    """Whether it was measured alongside an earlier segment, and not after it."""
+    """Whether it began before the segment before it had ended."""
     median: Number | None
     points: list[Point]
     """Oldest first."""
@@ -76,7 +76,7 @@ class Trend(Answer):
     threshold: Number
     """In percent: smaller steps are not reported."""
     segments: list[Segment]
-    """In order of their first runs."""
+    """In order of time; where machines ran alongside each other, one machine after another."""
     excluded: int
     """How many runs are left out because they were corrected, distrusted or refuted."""
     earlier: int

@@ -37,11 +37,11 @@ def seniority(first_index: int, has_active_run: bool) -> tuple[bool, int]:
     return not has_active_run, first_index
 
 
-def segments_of(groups: Sequence[Hashable]) -> list[list[int]]:
-    """Divides the places of a series, given each run's group, wherever the group changes.
+def segments_of(groups: Sequence[Hashable], machines: Sequence[Hashable]) -> list[list[int]]:
+    """Divides the places of a series, given each run's group and machine, wherever the group changes.
 
     A group to which the series keeps returning is measured alongside the others, as when two machines
-    both run every night. It stays in one piece.
+    both run every night. It stays in one piece, and each machine's segments then stand together.
     """
     visits = Counter(group for group, _ in groupby(groups))
     alongside: dict[Hashable, list[int]] = {}
@@ -51,6 +51,10 @@ def segments_of(groups: Sequence[Hashable]) -> list[list[int]]:
             alongside.setdefault(group, []).append(place)
         else:
             in_turn.append(place)
+    segments = [list(places) for _, places in groupby(in_turn, groups.__getitem__)]
+    if not alongside:
+        return segments
+    first_seen = {machine: place for place, machine in reversed(list(enumerate(machines)))}
     return sorted(
-        [*alongside.values(), *(list(places) for _, places in groupby(in_turn, groups.__getitem__))]
+        [*alongside.values(), *segments], key=lambda places: (first_seen[machines[places[0]]], places)
     )

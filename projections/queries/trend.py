@@ -10,7 +10,7 @@ from ledger.answers.trends import Point, Segment, Step, Trend
 from ledger.answers.wording import brief
 from ledger.encoding.canonical import as_doubles
 from ledger.errors import Code, NotFoundError, Rejection, quoted
-from ledger.manifests.identity import WORKLOAD_KINDS
+from ledger.manifests.identity import IMPLEMENTATION_KINDS, WORKLOAD_KINDS
 from projections.policy.direction import Direction, score_of
 from projections.policy.lineage import segments_of
 from projections.policy.regression import THRESHOLD, steps_in
@@ -81,7 +81,7 @@ def _series(snapshot: Snapshot, query: TrendQuery) -> tuple[Selector, set[str]]:
             raise NotFoundError(f"no workload {quoted(query.workload)} is on the ledger")
         wanted = Selector(query.implementation, query.project, query.operator)
         # A revision's digest stands for the whole series, as a run does.
-        named = digests_named(snapshot, wanted.name, ["NamedImplementation", "ImplementationRevision"])
+        named = digests_named(snapshot, wanted.name, IMPLEMENTATION_KINDS)
         if len(named) == 1 and (revision := revisions_among(snapshot, named).get(named[0])):
             project = revision.project or NO_PROJECT if wanted.project is None else wanted.project
             wanted = replace(wanted, name=revision.name, project=project)
@@ -123,12 +123,13 @@ def _segments(
 ) -> list[Segment]:
     homes, breaks = _homes(samples, groups), Breaks(snapshot)
     revisions = revisions_among(snapshot, {sample.implementation for sample in samples})
+    machines = [(home.hardware, home.host, home.protocol, home.metric) for home in homes]
     segments, before, reached = [], None, -1
-    for places in segments_of([home.id for home in homes]):
+    for places in segments_of([home.id for home in homes], machines):
         home, members = homes[places[0]], [samples[place] for place in places]
         differences: list[Difference] = breaks.between(before.key, home.key) if before else []
         segments.append(_segment(home, members, revisions, threshold, differences, places[0] < reached))
-        before, reached = home, max(reached, places[-1])
+        before, reached = home, places[-1]
     return segments
 
 

@@ -10,6 +10,7 @@ from ledger.answers.trends import Point, Segment, Step, Trend
 from ledger.answers.wording import brief, figure, quantity
 
 _WORTH_A_CHART = 8
+_SEGMENTS_SHOWN = 12
 
 
 def print_trend(trend: Trend, every_run: bool) -> None:
@@ -21,8 +22,11 @@ def print_trend(trend: Trend, every_run: bool) -> None:
         better = first.better and f"{first.better} is better"
         say("", joined(first.hardware, first.host and f"host {first.host}", measured, better))
         if first.unit and runs >= _WORTH_A_CHART:
-            say(*chart(panel, first.unit), "")
-        say(*(f"  {line}" for segment in panel for line in _timeline(segment)))
+            say(*chart(panel[-_SEGMENTS_SHOWN:], first.unit), "")
+        told = [s for n, s in enumerate(panel) if every_run or s.steps or n >= len(panel) - _SEGMENTS_SHOWN]
+        if len(told) < len(panel):
+            say(f"  ({counted(len(panel) - len(told), 'earlier segment')} without a step; --runs shows all)")
+        say(*(f"  {line}" for segment in told for line in _timeline(segment)))
         if every_run or runs < _WORTH_A_CHART:
             rows = [_row(point, segment) for segment in panel for point in segment.points]
             say("")
@@ -80,7 +84,8 @@ def _timeline(segment: Segment) -> Iterator[str]:
             revisions and before.revision and after.revision and f"revision {revisions}",
             f"run {brief(after.run)}",
         )
-        yield f"{day(after.observed_at)}  {step.kind.upper() if step.kind == 'regression' else step.kind:<11}  {what}"
+        kind = "REGRESSION" if step.kind == "regression" else step.kind
+        yield f"{day(after.observed_at)}  {kind:<11}  {what}"
 
 
 def _size(step: Step) -> str | None:

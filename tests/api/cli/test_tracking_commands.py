@@ -1,0 +1,169 @@
+import csv
+import io
+import json
+import re
+
+import pytest
+
+from tests.support.cli import kledger
+from tests.support.events import environment, implementation, ingestion, workload
+from tests.support.nightly import in_events, nightly, noisy
+from tests.support.reference import reference
+from tests.support.service import Service
+
+MS = 1_000_000
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with Service(tmp_path_factory.mktemp("tracking") / "data") as service:
+        yield service
+
+
+@pytest.fixture
+def ask(service):
+    """A command without a key."""
+    return lambda *arguments: kledger(*arguments, env={"KLEDGER_URL": service.url})
+
+
+@pytest.fixture
+def table(tmp_path):
+    def write(day, rows, gpu="H100"):
+        path = tmp_path / f"{day}.csv"
+        with path.open("w", newline="") as file:
+            lines = [(name, "fused", ms, gpu, f"2026-01-{day:02}") for name, ms in rows.items()]
+            csv.writer(file).writerows([("workload", "implementation", "time (ms)", "gpu", "date"), *lines])
+        return path
+
+    return write
+
+
+def publish(service, manifests):
+    for part in in_events(manifests):
+        service.send("manifests.ingested", ingestion(*part))
+
+
+def test_a_year_of_nightly_runs_shows_its_regression_on_one_screen(service, ask):
+    upgraded, year = environment(software={"driver": "580.1"}), workload("year")
+    values = noisy([MS] * 120 + [0.8 * MS] * 130 + [0.92 * MS] * 115, seed=7)
+    values[40] = None
+    publish(service, [year, upgraded, *nightly(values[:120], of=year)])
+    publish(service, nightly(values[120:], 120, of=year, on=upgraded))
+    lines = ask("trend", "kernel", "year").ok().out.splitlines()
+    assert lines[1] == "365 runs: 1 regression, 1 break, 1 not passed."
+    assert "  2025-05-01  break        environment.software.driver: absent → 580.1" in lines
+    [regression] = [line for line in lines if "REGRESSION" in line]
+    assert re.search(r"2025-09-08 .* 1[3-7]\.\d% worse · revision r249 → r250", regression)
+    assert any(re.fullmatch(" +└─+x─+┴─+!─+", line) for line in lines)
+    assert len(lines) <= 24
+
+
+def test_a_flat_noisy_year_shows_none(service, ask):
+    flat = workload("flat")
+    publish(service, [flat, *nightly(noisy([MS] * 365, seed=7, noise=0.05), of=flat)])
+    run = service.get("/v1/runs", workload="flat", limit=1)["items"][0]["digest"]
+    assert "365 runs: no lasting change over 5%." in ask("trend", run).ok().out
+    assert ask("trend", run, "--since", "2030-01-01").ok().out.endswith("No runs match.\n")
+    assert ask("trend", run, "--threshold", "nan").status == 2
+
+
+def test_an_environment_that_changes_every_night_still_fits_a_screen(service, ask):
+    restless, manifests = workload("restless"), []
+    for number in range(30):
+        driver = environment(software={"driver": str(number)})
+        manifests += [driver, *nightly([MS], number, of=restless, on=driver)]
+    publish(service, [restless, *manifests[:45]])
+    publish(service, manifests[45:])
+    brief, full = (ask("trend", "kernel", "restless", *flags).ok().out for flags in ([], ["--runs"]))
+    assert "29 breaks" in brief
+    assert (brief.count("software.driver"), full.count("software.driver")) == (12, 29)
+
+
+def test_check_gates_a_large_file_and_publishes_nothing(service, ask, table):
+    rows = {f"case-{n}": 2.0 for n in range(510)}
+    kledger("import", table(1, rows), "--source", "gate", env=service.env).ok()
+    size = service.get("/v1/ledger")["size"]
+    slower = table(2, rows | {"case-505": 2.2})
+    failed = ask("check", slower, "--source", "gate")
+    assert failed.status == 1
+    assert re.match(r"REGRESSED +2.2 ms +2 ms +10.0% worse +1 +case-505", failed.out.splitlines()[1])
+    assert "of 510 results, 1 regressed, 509 unchanged" in failed.out
+    lenient = ask("check", table(3, {"case-1": 2.2}), "--source", "gate", "--threshold", "10%", "--json")
+    assert lenient.ok().json["counts"]["unchanged"] == 1
+    moved = ask("check", table(4, {"case-1": 2.0}, "A100"), "--source", "gate")
+    assert moved.status == 1
+    assert "environment.hardware.product: NVIDIA H100 → NVIDIA A100" in moved.out
+    assert "Failed, as nothing was comparable" in moved.out
+    assert service.get("/v1/ledger")["size"] == size
+
+
+def test_a_name_stays_text_in_markdown_and_in_the_terminal(service, ask, table):
+    name = "a|b `@all` <img src=x> \x1b[2J"
+    kledger("import", table(1, {name: 1}), "--source", "marks", env=service.env).ok()
+    arguments = "check", table(2, {name: 3}), "--source", "marks"
+    [row] = [line for line in ask(*arguments, "--markdown").out.splitlines() if "REGRESSED" in line]
+    assert row.startswith(
+        r"| REGRESSED | 3 ms | 1 ms | 3.000× worse | 1 | `` a\|b `@all` <img src=x> \x1b[2J"
+    )
+    assert row.endswith(" `` |")
+    assert r"\x1b[2J" in ask(*arguments).out
+
+
+def test_mistakes_are_named(service, ask, table):
+    file = table(1, {"case": 1})
+    assert ask("check", file, "--best", "--against", "torch").status == 2
+    assert "no implementation 'nobody'" in ask("check", file, "--against", "nobody").err
+    assert "no suite 'level9'" in ask("summary", "level9", "kernel").err
+    for body, cause in (({"results": [{}]}, "results[0].run: is required"), ({"results": []}, "results:")):
+        assert cause in service.http.post("/v1/check", json=body).json()["detail"]
+    assert "either a run" in service.http.get("/v1/trend").json()["detail"]
+
+
+def test_the_real_evaluation_against_its_baselines(service, ask):
+    shared = "--revision", "a6dea99", "--host", "A100_modal", "--observed-at", "2025-01-23"
+    evaluation = (
+        reference("kernelbench-eval/gemini_level3_run.json"),
+        "--level",
+        "3",
+        "--implementation",
+        "gemini",
+    )
+    kledger("import", reference("kernelbench/a6dea99/A100_modal"), *shared, env=service.env).ok()
+    kledger("import", *evaluation, *shared, env=service.env).ok()
+    asked = "summary", "level3", "gemini", "--baseline", "torch"
+    found = ask(*asked, "--json").ok().json
+    assert [found[count] for count in ("problems", "correct", "failed", "missing", "compared")] == [
+        50,
+        16,
+        31,
+        3,
+        16,
+    ]
+    assert found["fastP"][0] == {"p": 1, "problems": 2, "share": 0.04}
+    assert service.http.get("/log/checkpoint").text.split()[2] == found["checkpoint"]["root"]
+    assert "4.0% (2 of 50 correct and more than 1× faster)" in ask(*asked, "--problems").ok().out
+    assert "gemini" in ask("suites", "kernelbench/level3@a6dea99").ok().out
+
+    publish(service, [implementation("later")])
+    assert service.http.get(found["citation"].split()[-1]).json()["items"] == found["items"]
+    counts = ask("check", *evaluation, *shared, "--against", "torch", "--threshold", "0", "--json").json[
+        "counts"
+    ]
+    assert (counts["improved"], counts["failed"], counts["incomparable"]) == (2, 31, 0)
+
+
+def test_lists_come_as_csv_and_json_lines_with_the_next_page_in_a_link(service):
+    listed = workload("listed")
+    publish(service, [listed, *nightly([10, 20, 30], of=listed, title="=1+1")])
+    group = service.get("/v1/groups", workload="listed")["items"][0]["id"]
+    first = service.http.get(f"/v1/groups/{group}", params={"format": "csv", "limit": 2})
+    publish(service, nightly([5], 3, of=listed))
+    second = service.http.get(first.url.join(first.links["next"]["url"]))
+    rows = [row for page in (first, second) for row in csv.DictReader(io.StringIO(page.text))]
+    assert [(row["primary.value"], row["title"]) for row in rows] == [
+        (v, "'=1+1") for v in ("10", "20", "30")
+    ]
+    assert (first.headers["content-type"], second.links) == ("text/csv; charset=utf-8", {})
+    for path in ("/v1/runs", "/v1/groups"):
+        lines = service.http.get(path, params={"format": "jsonl", "workload": "listed"}).text.splitlines()
+        assert list(map(json.loads, lines)) == service.get(path, workload="listed")["items"]

@@ -1,0 +1,257 @@
+import pytest
+
+from ledger.errors import NotFoundError, Rejection
+from projections.queries.baselines import check
+from projections.queries.lineages import Selector
+from projections.queries.paging import Paging
+from projections.queries.suite_summary import SummaryQuery, summary
+from projections.queries.suites import get_suite, list_suites
+from projections.queries.trend import TrendQuery, trend
+from tests.support.events import digest, environment, implementation, protocol, rerun, run, workload
+from tests.support.nightly import night, nightly
+
+SERIES = TrendQuery(implementation="kernel", workload="gemm")
+UPGRADED = environment(software={"driver": "580.1"})
+KERNEL, TORCH = implementation(), implementation("torch")
+PROBLEMS = [workload(f"p{n}", suite="level1", revision="v1") for n in range(5)]
+
+
+def checked(bench, *results, at=None, **options):
+    request = {"results": [{"run": result} for result in results], "manifests": [KERNEL, UPGRADED]}
+    return bench.ask(check, request | options, at=at)
+
+
+def summarised(bench, at=None, **options):
+    query = SummaryQuery("level1", Selector("kernel"), Selector("torch"), **options)
+    return bench.ask(summary, query, "https://ledger.example", b"root", at=at)
+
+
+def values(found):
+    return [[point.value for point in segment.points] for segment in found.segments]
+
+
+def rate(value, metric="throughput", **parts):
+    measured = {"metric": metric, "unit": "tflops", "statistic": "mean", "value": value}
+    return run(None, measurements=[measured], **parts)
+
+
+def retract(bench, claim):
+    bench.send("run.retracted", {"run": digest(claim), "reason": "wrong"})
+
+
+def refute(bench, claim):
+    bench.send(
+        "rerun.reported", rerun(claim, status="incorrect_numerical"), bench.register("other", "runner")
+    )
+
+
+def test_a_trend_breaks_where_environment_protocol_or_host_changed_and_not_at_a_failure(bench):
+    first = nightly([100, None, 101])
+    bench.ingest(workload(), *first, UPGRADED, *nightly([200], 3, on=UPGRADED))
+    bench.ingest(protocol("new"), *nightly([300], 4, on=UPGRADED, under=protocol("new")), host="b")
+    found = bench.ask(trend, TrendQuery(run=digest(first[1])))
+    assert found == bench.ask(trend, SERIES)
+    assert found == bench.ask(trend, TrendQuery(implementation=digest(first[0]), workload="gemm"))
+    assert values(found) == [[100, None, 101], [200], [300]]
+    assert [[d.field for d in segment.differences] for segment in found.segments] == [
+        [],
+        ["environment.software.driver"],
+        ["protocol.harness.name", "host"],
+    ]
+    assert values(bench.ask(trend, SERIES, at=2)) == [[100, None, 101], [200]]
+
+
+def test_a_trend_keeps_two_machines_apart_and_can_be_narrowed(bench):
+    a100 = environment("NVIDIA A100")
+    bench.ingest(workload(), a100, *nightly([100] * 6), *nightly([300] * 6, on=a100))
+    found = bench.ask(trend, SERIES)
+    assert [(len(segment.points), segment.parallel) for segment in found.segments] == [(6, False), (6, True)]
+    narrowed = TrendQuery(None, "kernel", "gemm", hardware="a100", since="2025-01-03", limit=3)
+    found = bench.ask(trend, narrowed)
+    assert (values(found), found.earlier) == ([[300] * 3], 1)
+
+
+def test_falling_throughput_is_the_regression(bench):
+    rates = [rate(400 if n < 6 else 300, observed=night(n)) for n in range(12)]
+    bench.ingest(workload(), KERNEL, *rates)
+    [step] = bench.ask(trend, SERIES).segments[0].steps
+    assert (step.kind, step.point, step.before, step.after) == ("regression", 6, 400, 300)
+    assert [item.verdict for item in checked(bench, rate(200), rate(400)).items] == ["regressed", "improved"]
+    assert checked(bench, rate(300), best=True).items[0].baseline == 400
+
+
+def test_a_workload_name_that_several_share_is_not_guessed(bench):
+    large = workload(axes={"n": 2})
+    bench.ingest(workload(), large, KERNEL, run(), run(of=large))
+    with pytest.raises(Rejection, match=digest(large)[7:19]):
+        bench.ask(trend, SERIES)
+    with pytest.raises(NotFoundError, match="no implementation 'kernal'"):
+        bench.ask(trend, TrendQuery(implementation="kernal", workload="gemm"))
+
+
+def test_a_check_takes_the_median_of_the_last_runs_by_observation_without_itself(bench):
+    result = run(130, observed=night(9))
+    bench.ingest(*nightly([100, 500, 102], 3), *nightly([10, 10, 10]))
+    before = checked(bench, result, last=3).items
+    bench.ingest(KERNEL, result)
+    assert checked(bench, result, last=3).items == before
+    assert (before[0].verdict, before[0].baseline, len(before[0].baseline_runs)) == ("regressed", 102, 3)
+    assert checked(bench, result, last=3, threshold=30).passed
+
+
+@pytest.mark.parametrize("mode", [{}, {"best": True}, {"against": "kernel"}])
+@pytest.mark.parametrize("how", ["retracted", "superseded", "withdrawn", "distrusted", "refuted"])
+def test_a_run_out_of_the_ranks_is_no_baseline_and_no_point(bench, how, mode):
+    sound, tainted, key = (
+        run(100, observed=night(0)),
+        run(10, observed=night(1)),
+        bench.register("keeper", "producer"),
+    )
+    bench.ingest(workload(), KERNEL, sound)
+    event = bench.ingest(tainted, key=key)
+    corrections = {
+        "retracted": ("run.retracted", {"run": digest(tainted)}),
+        "superseded": ("run.superseded", {"run": digest(tainted), "by": digest(sound)}),
+        "withdrawn": ("event.withdrawn", {"event": event.id}),
+        "distrusted": ("key.revoked", {"key": key.id, "distrustFrom": event.index}),
+    }
+    if how == "refuted":
+        refute(bench, tainted)
+    else:
+        bench.send(corrections[how][0], corrections[how][1] | {"reason": "wrong"})
+    assert checked(bench, run(101), **mode).items[0].baseline_runs == [digest(sound)]
+    assert not checked(bench, run(101), at=event.index + 1, **mode).passed
+    found = bench.ask(trend, SERIES)
+    assert (values(found), found.excluded) == ([[100]], 1)
+
+
+def test_a_strangers_runs_move_no_gate_even_backdated_or_on_a_new_workload(bench):
+    stranger, new = bench.register("stranger", "producer"), workload("new")
+    bench.ingest(workload(), *nightly([100], 50))
+    bench.ingest(*nightly([900] * 5), *nightly([900] * 5, 60), *nightly([1], of=new), key=stranger)
+    found = checked(bench, run(200), run(200, of=new))
+    assert [(item.verdict, item.baseline) for item in found.items] == [
+        ("regressed", 100),
+        ("incomparable", None),
+    ]
+    assert [other.operator for other in found.namesakes] == ["stranger"]
+    assert checked(bench, run(200), operator="stranger").items[0].baseline == 900
+    assert checked(bench, run(200), operator="stranger", best=True).items[0].baseline == 900
+    assert values(bench.ask(trend, SERIES)) == [[100]]
+
+
+def test_another_project_of_the_same_name_is_another_implementation(bench):
+    theirs = implementation(project="theirs")
+    bench.ingest(theirs, run(900, by=theirs))
+    bench.ingest(*nightly([100]))
+    assert [item.baseline for item in checked(bench, run(101), run(901, by=theirs)).items] == [100, 900]
+
+
+def test_a_check_says_why_a_result_has_nothing_comparable(bench):
+    bench.ingest(*nightly([100]))
+    results = [
+        run(on=UPGRADED),
+        run(of=workload("new")),
+        run(by=implementation("unheard-of")),
+        run(None, status="incomplete_evidence"),
+        rate(1, "occupancy"),
+    ]
+    found = checked(bench, *results)
+    assert [item.obstacle for item in found.items] == [
+        "OTHER_GROUP", "NO_RUNS", "UNKNOWN_IMPLEMENTATION", "NOT_MEASURED", "UNKNOWN_DIRECTION",
+    ]  # fmt: skip
+    assert [(d.field, d.found) for d in found.items[0].differences] == [
+        ("environment.software.driver", "580.1")
+    ]
+    assert not found.passed
+    assert checked(bench, *results, run(100)).passed
+    assert not checked(bench, run(100), run(50, status="incorrect_numerical")).passed
+    bench.send("protocol.invalidated", {"protocol": digest(protocol()), "reason": "timer bug"})
+    assert checked(bench, run(100)).items[0].obstacle == "NONE_ELIGIBLE"
+
+
+@pytest.fixture
+def suite(bench):
+    """Four times faster, just as fast, failed before naming a GPU, correct on another driver, and missing."""
+    nowhere = environment("unknown")
+    runs = [
+        run(25, of=PROBLEMS[0]),
+        run(100, of=PROBLEMS[1]),
+        run(None, status="compile_error", of=PROBLEMS[2], on=nowhere),
+        run(1, of=PROBLEMS[3], on=UPGRADED),
+    ]
+    bench.ingest(*PROBLEMS, TORCH, *(run(100, by=TORCH, of=problem) for problem in PROBLEMS))
+    bench.ingest(KERNEL, UPGRADED, nowhere, *runs)
+    return runs
+
+
+def test_a_summary_counts_every_problem_and_compares_only_within_groups(bench, suite):
+    found = summarised(bench)
+    assert (found.problems, found.correct, found.failed, found.missing, found.compared) == (5, 3, 1, 1, 2)
+    assert (found.correctness, found.geometric_mean) == (0.6, pytest.approx(2))
+    assert [(fast.p, fast.share) for fast in found.fast_p] == [(1, 0.2), (1.5, 0.2), (2, 0.2)]
+    assert [d.field for d in found.items[3].differences] == ["environment.software.driver"]
+    assert (found.evidence["reported"], found.baseline_evidence["reported"]) == (3, 2)
+
+
+def test_a_summary_follows_corrections_and_stays_put_at_its_checkpoint(bench, suite):
+    cited = summarised(bench)
+    refute(bench, suite[0])
+    retract(bench, suite[1])
+    stray = run(of=workload("stray", suite="level1", revision="v1"), by=TORCH)
+    bench.ingest(workload("stray", suite="level1", revision="v1"), stray)
+    assert summarised(bench).problems == 6
+    retract(bench, stray)
+    found = summarised(bench)
+    assert [item.outcome for item in found.items] == ["failed", "missing", "failed", "correct", "missing"]
+    assert (found.items[0].status, found.geometric_mean) == ("refuted", None)
+    assert summarised(bench, at=cited.checkpoint.size) == cited
+
+
+def test_of_several_samples_the_latest_or_the_best_counts(bench, suite):
+    later = "2026-05-02T00:00:00Z"
+    bench.ingest(run(50, of=PROBLEMS[0], observed=later), run(40, of=PROBLEMS[0], observed=later))
+    latest, best = (summarised(bench, samples=rule).items[0] for rule in ("latest", "best"))
+    assert (latest.samples, latest.speedup, best.speedup) == (3, 2, 4)
+
+
+def test_a_summary_never_mixes_machines(bench, suite):
+    bench.ingest(run(10, of=PROBLEMS[4]), run(20, of=PROBLEMS[4], by=TORCH), host="other")
+    found = summarised(bench)
+    [other] = found.other_settings
+    assert (found.missing, other.host) == (1, "other")
+    assert summarised(bench, setting=other.id).missing == summarised(bench, host="other").missing == 4
+    with pytest.raises(NotFoundError, match=other.id):
+        summarised(bench, hardware="B200")
+
+
+def test_suites_are_told_apart_by_revision(bench, suite):
+    resized = workload("p0", suite="level1", revision="v2")
+    bench.ingest(resized, run(of=resized))
+    listed = bench.ask(list_suites, None, Paging()).items
+    assert [(s.name, s.problems) for s in listed] == [("example/level1@v1", 5), ("example/level1@v2", 1)]
+    entrants = bench.ask(get_suite, "level1@v1").implementations
+    assert [(entrant.name, entrant.problems) for entrant in entrants] == [("torch", 5), ("kernel", 4)]
+    with pytest.raises(Rejection, match="example/level1@v2"):
+        summarised(bench)
+
+
+@pytest.mark.parametrize("at", [None, 3])
+def test_no_query_scans_a_table_that_grows_with_the_runs(bench, suite, at):
+    bench.register("later", "producer")
+    with bench.views.read(at) as snapshot:
+        statements = []
+        snapshot.connection.set_trace_callback(statements.append)
+        trend(snapshot, TrendQuery(run=digest(suite[0])))
+        summary(snapshot, SummaryQuery("level1", Selector("kernel"), Selector("torch")), "", b"")
+        get_suite(snapshot, "level1")
+        for mode in ({}, {"best": True, "operator": "keeper"}):
+            check(snapshot, {"results": [{"run": result} for result in suite], **mode})
+        snapshot.connection.set_trace_callback(None)
+        steps = {
+            row[3] for sql in statements for row in snapshot.connection.execute(f"EXPLAIN QUERY PLAN {sql}")
+        }
+    large = ("runs", "manifests", "groups", "past", "past_standings", "events")
+    assert any("runs_by_score" in step for step in steps)
+    scans = [step for step in steps if step.startswith("SCAN") and step.split()[1] in large]
+    assert [step for step in scans if "manifests_by_suite" not in step] == []
