@@ -1,13 +1,14 @@
 """The flags that say how to read result files, for every command that reads them."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from api.cli.option_sets import Command, takes
 
 _FLAGS: dict[str, tuple[Any, str, str]] = {
     "format": (str, "NAME", "The files' format. By default it is detected from the content."),
@@ -30,26 +31,18 @@ _FLAGS: dict[str, tuple[Any, str, str]] = {
 }
 
 
-def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+def reads_files(command: Command) -> Command:
     """Gives a command these flags in place of its parameter `reading`, which receives them as `Options`."""
 
-    @wraps(command)
-    def with_flags(**given: Any) -> None:
+    @contextmanager
+    def reading(**flags: Any) -> Iterator[object]:
         from ledger.importers import Options
 
-        flags = {name: value for name in _FLAGS if (value := given.pop(name)) is not None}
         with usage_errors():
-            command(reading=Options(**flags), **given)
+            yield Options(**{name: value for name, value in flags.items() if value is not None})
 
-    own = [
-        parameter for name, parameter in inspect.signature(command).parameters.items() if name != "reading"
-    ]
-    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in own] + list(
-        map(_flag, _FLAGS)
-    )
-    with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return with_flags
+    reading.__signature__ = inspect.Signature(list(map(_flag, _FLAGS)))  # type: ignore[attr-defined]
+    return takes("reading", reading)(command)
 
 
 @contextmanager

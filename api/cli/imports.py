@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from api.cli.connection import Origin, SignTo, connect, destination, required_key
+from api.cli.connection import Origin, SignTo, connect, destination, loaded_key
 from api.cli.import_flags import reads_files
 from api.cli.options import DEFAULT_URL, Json, KeyFile, Url, Vkey
 from api.cli.progress import progress_bar
@@ -14,7 +14,6 @@ from api.cli.progress import progress_bar
 if TYPE_CHECKING:
     from ledger.importers import Options
 
-__all__ = ["reads_files", "register"]
 
 Files = Annotated[
     list[Path],
@@ -60,27 +59,29 @@ def import_files(
     Importing again adds nothing, and finishes an import that was interrupted.
     """
     from api.cli.render.imports import first_rows, print_report
-    from ledger.client import Client, SigningKey
+    from ledger.client import Client
     from ledger.publishing import ingestion, reruns
     from ledger.publishing.plan import Plan
 
     if all_matches and not as_rerun:
         raise typer.BadParameter("it goes with --as-rerun", param_hint="--all-matches")
-    signer = "" if dry_run else SigningKey.load(required_key(key)).id
+    signer = None if dry_run else loaded_key(key)
     rehearsed = []
     with Plan(files, reading, attach or ()) as plan, ExitStack() as stack:
         with progress_bar("Reading") as advance:
             plan.read(skip_invalid, advance)
-        to = None if dry_run else stack.enter_context(destination(url, key, vkey, sign_to, origin))
+        to = None
+        if signer and plan.size:
+            to = stack.enter_context(destination(url, signer, vkey, sign_to, origin))
         advance = stack.enter_context(
             progress_bar("Checking" if dry_run else "Publishing", plan.runs.total())
         )
         if as_rerun:
             ledger = to if isinstance(to, Client) else stack.enter_context(connect(url, None, vkey))
             reruns.report_reruns(plan, ledger, to, all_matches, advance)
-        elif to is None:
-            rehearsed = first_rows(ingestion.rehearse(plan, advance))
+        elif to and signer:
+            ingestion.ingest(plan, to, signer.id, advance)
         else:
-            ingestion.ingest(plan, to, signer, advance)
+            rehearsed = first_rows(ingestion.rehearse(plan, advance))
     print_report(plan.report, rehearsed, "rerun" if as_rerun else "run", dry_run=dry_run, as_json=as_json)
     raise typer.Exit(int(plan.report.failed))

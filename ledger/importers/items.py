@@ -36,6 +36,11 @@ class Result:
     def title(self) -> str:
         return self.run["metadata"].get("title", self.run["metadata"]["name"])
 
+    @property
+    def external_id(self) -> str | None:
+        spec = self.run["spec"]
+        return spec["sourceNative"].get("externalId") if "sourceNative" in spec else None
+
     def manifests(self) -> list[Manifest]:
         held = (self.protocol, self.environment, self.workload, self.implementation, self.run)
         return [manifest for manifest in held if manifest is not None]

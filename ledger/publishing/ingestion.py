@@ -39,7 +39,7 @@ def rehearse(plan: Plan, progress: Progress) -> Iterator[Result]:
 
 
 def ingest(plan: Plan, ledger: Destination, signer: str, progress: Progress) -> None:
-    if not plan.size or (isinstance(ledger, Client) and not _is_in_scope(plan, ledger, signer)):
+    if isinstance(ledger, Client) and not _is_in_scope(plan, ledger, signer):
         return
     _describe_sources(plan, ledger)
     drafts = pack(chain(plan.loose(), (planned.bundle for planned in plan.results())))

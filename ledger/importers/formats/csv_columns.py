@@ -1,6 +1,7 @@
 """What the columns of a person's own table mean, from the titles that people give them."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -69,10 +70,10 @@ def columns_of(titles: list[str], chosen_axes: Sequence[str]) -> Columns:
     chosen = {key_of(axis) for axis in chosen_axes}
     if absent := sorted(chosen - set(keys)):
         raise OptionError(f"--axis: there is no column {quoted(absent[0])}")
-    columns = Columns()
+    columns, repeats = Columns(), Counter(keys)
     for title, key in zip(titles, keys, strict=True):
         role, unit = _meaning(key)
-        if key and keys.count(key) > 1:
+        if key and repeats[key] > 1:
             raise Rejection(Code.MALFORMED, f"the header has two columns called {quoted(title)}")
         if key in chosen or key.startswith("axis_") or _AXES.fullmatch(key):
             columns.axes[key.removeprefix("axis_")] = key

@@ -28,6 +28,7 @@ _PARTS: dict[str, Set[str]] = {
 _KEY = re.compile(r"""(?:^|[\s{,])["']?apiVersion["']?\s*:|["']?kind["']?\s*:\s*["']?Benchmark""")
 _JSON_START = re.compile(r'[\s\[]*\{\s*"')
 _BUNDLE_IN_PAGE = re.compile(r'\{\s*"(?:run|protocol|environment)"\s*:')
+_STRING_OR_HARD_SPACE = re.compile(r'("(?:[^"\\\n]++|\\.)*+"?)|\xa0')  # as browsers indent
 _YAML_ABOVE = re.compile(r"^---$|^runs:|apiVersion:|^- \Z", re.MULTILINE)
 _STATED = ("source", "observed_at", "gpu", "revision", "implementation", "implementation_revision")
 
@@ -77,8 +78,8 @@ def _documents(file: InputFile) -> Iterator[Record | Invalid]:
 def _pasted(text: str, starts: list[int]) -> Iterator[Record | Invalid]:
     line = 1 + text.count("\n", 0, starts[0])
     for start, end in pairwise([*starts, len(text)]):
-        page = re.sub(r"(?m)^[ \xa0]+", "", text[start:end])  # browsers indent with no-break spaces
-        bundle = attempt(partial(parse_json, then_anything=True), page, line=line)
+        page = _STRING_OR_HARD_SPACE.sub(lambda found: found[1] or " ", text[start:end])
+        bundle = attempt(partial(parse_json, first_line=line, then_anything=True), page, line=line)
         yield bundle if isinstance(bundle, Invalid) else Record(bundle, line)
         line += page.count("\n")
 

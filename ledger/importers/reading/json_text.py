@@ -21,7 +21,7 @@ class Record(NamedTuple):
     path: str = ""
 
 
-def parse_json(text: str, *, then_anything: bool = False) -> Any:
+def parse_json(text: str, *, first_line: int = 1, then_anything: bool = False) -> Any:
     """The value that `text` spells, or with `then_anything` the value that it starts with."""
     if nests_too_deep(text.encode()):
         raise Rejection(Code.TOO_LARGE, f"nested deeper than {limits.NESTING} levels")
@@ -33,7 +33,7 @@ def parse_json(text: str, *, then_anything: bool = False) -> Any:
         if _SURROGATE.search(text):
             json.dumps(value, ensure_ascii=False).encode()
     except json.JSONDecodeError as error:
-        line = f"line {error.lineno}, " if "\n" in text.strip() else ""
+        line = f"line {error.lineno + first_line - 1}, " if "\n" in text.strip() else ""
         raise Rejection(Code.MALFORMED, f"not valid JSON: {error.msg} ({line}column {error.colno})") from None
     except UnicodeEncodeError:
         raise Rejection(Code.MALFORMED, "not valid JSON: a string holds a lone surrogate") from None

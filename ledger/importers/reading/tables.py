@@ -24,7 +24,8 @@ _SEPARATORS = ",;\t|"
 _LINES_ABOVE = 100
 _END = "\ud800"  # follows the last line; no decoded text can hold it
 _NO_VALUE = {"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "inf", "infinity"}
-_TOTALS = {"total", "totals", "grand total", "subtotal", "sum", "average", "mean", "geomean"}
+_TOTALS = {"total", "totals", "grand total", "subtotal"}
+_TOTALS_OR_KERNELS = {"sum", "average", "mean", "geomean"}
 _RULE = re.compile(r"[-=:_ ]*")
 _UNSEEN = re.compile(r"[\x00\ufeff\u200b]|\x1b\[[0-9;]*m")  # padding, marks and terminal colours
 _TRAILING_UNIT = re.compile(r"(.*[0-9.,])\s*([^\W\d]+)")
@@ -159,7 +160,8 @@ class Table:
             return None
         if filled[0].startswith(("#", "```")) and len(filled) < 3 and len(cells) < len(self._keys):
             return None
-        if filled[0].casefold().rstrip(":") in _TOTALS and all(readings(cell) for cell in filled[1:]):
+        totals = _TOTALS if len(filled) >= sum(map(bool, self._keys)) else _TOTALS | _TOTALS_OR_KERNELS
+        if filled[0].casefold().rstrip(":") in totals and all(readings(cell) for cell in filled[1:]):
             return Skipped("a row of totals")
         if len(cells) > len(self._keys):
             fault = f"has {len(cells)} cells under {len(self._keys)} columns: is a comma not quoted?"

@@ -95,6 +95,13 @@ def test_every_row_is_accounted_for(items):
     assert (found[3], found[-1]) == (Skipped("its status is skipped"), Skipped("a row of totals"))
 
 
+def test_a_kernel_called_sum_is_not_a_row_of_totals(runs):
+    assert (
+        runs("op,time_us\nsum,12\n", implementation="tiled", observed_at="2025-05-01")[0].title
+        == "sum · tiled"
+    )
+
+
 def test_an_unclosed_quote_does_not_swallow_the_rows_after_it(items):
     found = items(
         'workload,implementation,time_ms,date,notes\na,b,1,2025-05-01,"oops\na,c,2,2025-05-01,\n', Invalid

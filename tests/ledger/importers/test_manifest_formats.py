@@ -69,7 +69,7 @@ def test_a_bundle_is_found_in_every_layout(runs):
     assert [result.run, result.protocol, result.environment] == list(bundle().values())
     page = f"A run\nRank 2 {{of 3}}\nShow manifest{json.dumps(bundle(), indent='  ')}Cite this ] record\n"
     layouts = [[bundle()], lines(bundle()), {"runs": [bundle()]}, f"runs:\n- {json.dumps(bundle())}\n"]
-    for layout in [*layouts, page, page.replace("  ", "\xa0\xa0")]:
+    for layout in [*layouts, page, page.replace("  ", "\xa0\xa0").replace('": ', '":\xa0')]:
         assert runs(layout) == [result]
     assert (
         runs(page + page)
