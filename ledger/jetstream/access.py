@@ -16,10 +16,18 @@ from nats.aio.client import Client
 from nats.errors import Error as NatsError
 
 from ledger.errors import LedgerError, UnreachableError
+from ledger.jetstream.client import LedgerClient
 
 log = logging.getLogger(__name__)
 
 CONNECT_SECONDS = 3
+
+_ONE_TRY: dict[str, Any] = {
+    "name": "kledger",
+    "allow_reconnect": False,
+    "max_reconnect_attempts": 1,
+    "reconnect_time_wait": 0,
+}
 
 
 @dataclass(frozen=True)
@@ -127,13 +135,9 @@ async def connected(
     try:
         yield client
     finally:
-        await hang_up(client)
-
-
-async def hang_up(client: Client) -> None:
-    with suppress(OSError, NatsError, RuntimeError):  # uvloop refuses a closed transport by RuntimeError
-        async with asyncio.timeout(1):
-            await client.close()
+        with suppress(OSError, NatsError, RuntimeError):  # uvloop refuses a closed transport by RuntimeError
+            async with asyncio.timeout(1):
+                await client.close()
 
 
 async def _connect(access: NatsAccess, on_close: Callable[[], Awaitable[None]] | None) -> Client:
@@ -146,30 +150,15 @@ async def _connect(access: NatsAccess, on_close: Callable[[], Awaitable[None]] |
             log.warning("NATS denied a request", extra={"cause": str(error)})
 
     for server in random.sample(access.servers, len(access.servers)):
-        client = Client()
+        client = LedgerClient()
         causes.clear()
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
-                await client.connect(server, error_cb=on_error, closed_cb=on_close, **ONE_TRY, **options)
+                await client.connect(server, error_cb=on_error, closed_cb=on_close, **_ONE_TRY, **options)
         except (OSError, NatsError, ValueError) as error:
             causes.append(error)
-            await _abandon(client)
+            await client.abandon()
         else:
             return client
     cause = str(causes[0]).removeprefix("nats: ") or "no answer"
     raise UnreachableError(f"cannot connect to NATS at {access.display}: {cause}")
-
-
-async def _abandon(client: Client) -> None:
-    """Close a half-made connection's socket, which nats-py leaves open, without its callbacks."""
-    with suppress(Exception):
-        async with asyncio.timeout(1):
-            await client._close(Client.CLOSED, do_cbs=False)
-
-
-ONE_TRY: dict[str, Any] = {
-    "name": "kledger",
-    "allow_reconnect": False,
-    "max_reconnect_attempts": 1,
-    "reconnect_time_wait": 0,
-}

@@ -58,6 +58,7 @@ async def _raw(message: Any) -> Any:
 
 class Broker:
     def __init__(self, subjects: Subjects) -> None:
+        self.empty_pulls = 0  # in a row, the one under way included
         self._subjects = subjects
         self._broker = _SharedConnection(logger=None, decoder=_raw)
         self._inbox = self._broker.subscriber(
@@ -92,7 +93,9 @@ class Broker:
         """
         try:
             while not self._broker.client.is_closed:
+                self.empty_pulls += 1
                 if message := await self._inbox.get_one(timeout=_PULL_SECONDS):
+                    self.empty_pulls = 0
                     await self._answer(message, decide)
                     await message.ack()
                 await asyncio.sleep(0)

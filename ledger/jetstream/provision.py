@@ -75,6 +75,11 @@ class Provisioner:
             call = f"CONSUMER.DURABLE.CREATE.{stream}.{INBOX_CONSUMER}"
             await self._jetstream.manage(call, {"stream_name": stream, "config": consumer})
 
+    async def renew_consumer(self) -> None:
+        """Start the inbox's consumer again. The messages that it had not acknowledged stay."""
+        await self._jetstream.manage(f"CONSUMER.DELETE.{self._subjects.inbox_stream}.{INBOX_CONSUMER}")
+        await self.inbox()
+
     async def seal_log(self) -> None:
         """Stop every append to the log stream, for good."""
         stream = self._subjects.log_stream

@@ -101,7 +101,8 @@ class Follower:
         if checkpoint.size <= self._local.size:
             return
         try:
-            await self.catch_up(checkpoint.size)
+            if replica.size < checkpoint.size:
+                await self.catch_up(checkpoint.size)
             if replica.size < checkpoint.size:
                 raise GapError(f"the stream ends at index {replica.size}, short of its checkpoint")
         except GapError as error:

@@ -59,7 +59,7 @@ class LocalLog:
         self._show()
 
     async def close(self) -> None:
-        self.reader.close()
+        await self.run(self.reader.close)
         await self.run(self._close)
         self._thread.shutdown()
 

@@ -21,7 +21,7 @@ async def check_replica(local: LocalLog, rest: float = 0) -> None:
     """Raises DamagedReplicaError unless every signed block and hash is as it was written."""
     index, blocks, size, pace = 0, 0, local.size, Pace(rest)
     while index < size:
-        index = await asyncio.to_thread(local.reader.check_block, index)
+        index = await local.run(local.reader.check_block, index)
         if (blocks := blocks + 1) > _EAGER_BLOCKS:
             await pace.breathe()
 

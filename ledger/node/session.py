@@ -42,6 +42,8 @@ log = logging.getLogger(__name__)
 FORWARD_SECONDS = 10
 RECOVERING = "recovering the log"
 
+_UPKEEP_SECONDS = 5  # longer than the inbox waits before it delivers a message again
+
 
 @dataclass(frozen=True)
 class Parts:
@@ -161,15 +163,22 @@ class Session:
         await broker.attach(self._jetstream.client)
         self._broker = broker
         self._broker_up.set()
-        await race(broker.serve_inbox(self._decide), self._keep_streams())
+        await race(broker.serve_inbox(self._decide), self._keep_streams(broker))
 
-    async def _keep_streams(self) -> None:
-        """A pull from a consumer that has gone looks like an idle inbox."""
+    async def _keep_streams(self, broker: "Broker") -> None:
+        """A consumer that is gone, or whose state a power cut has spoilt, looks like an idle inbox."""
+        was_waiting = False
         while True:
-            await asyncio.sleep(5 * TICK_SECONDS)
+            await asyncio.sleep(_UPKEEP_SECONDS)
             await self._streams.inbox()
             await self._streams.log()
             await self._streams.artifacts()
+            is_waiting = (await self._jetstream.info(self._jetstream.subjects.inbox_stream)).count > 0
+            if was_waiting and is_waiting and broker.empty_pulls > _UPKEEP_SECONDS:
+                log.warning("the inbox holds messages that it does not deliver; renewing its consumer")
+                await self._streams.renew_consumer()
+                is_waiting = False
+            was_waiting = is_waiting
 
     async def _decide(self, envelopes: list[bytes], with_receipts: bool) -> Iterable[Answer]:
         verdicts = await self._parts.queue.submit(envelopes)

@@ -272,5 +272,6 @@ def inbox_garbage(world):
             token = chance.choice(["a-good-token", "two words", "x.>", "", "*" * 9])
             headers = {TOKEN_HEADER: token, RECEIPTS_HEADER: "true", "content-type": "application/json"}
             await jetstream.publish(SUBJECTS.inbox, body, chance.choice([headers, None]))
+        await jetstream.publish(SUBJECTS.inbox, b"{}", {"Status": chance.choice(["404", "done"])})
 
     world.on_nats(publish, "producer")

@@ -22,12 +22,11 @@ from tests.faults.traffic import Record, Traffic
 from tests.support.nats import NatsServer, wait_until
 
 
-class World(ExitStack):
+class World:
     """The layouts: `private` is plain `kledger serve`; `single` is a sequencer on an outside server; `pair`
     adds a second; `cluster` is deploy/nats with both. Any but the first can have a reader."""
 
     def __init__(self, folder, layout, seed, *, reader=False):
-        super().__init__()
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, self.seed, self.chance = folder, seed, random.Random(seed)
         self.record = Record(initialise(folder / "first", "example.org/faults"))
@@ -59,24 +58,20 @@ class World(ExitStack):
         return server
 
     def __enter__(self):
-        try:
+        with ExitStack() as exits:
             for process in self.servers + self.services:
-                self.callback(process.kill)
+                exits.callback(process.kill)
                 process.start()
             self.traffic = Traffic(self, self.seed)
-            self.callback(self.traffic.stop)
+            exits.callback(self.traffic.stop)
             self.wait_for_writes()
-        except BaseException:
-            self.close()
-            raise
+            self._exits = exits.pop_all()
         return self
 
-    def __exit__(self, kind, *details):
-        try:
+    def __exit__(self, kind, *_):
+        with self._exits:
             if kind is None:
                 self._check_views()
-        finally:
-            self.close()
 
     def _check_views(self):
         """Each node's views have come through the faults too, and reach the last acknowledged event."""

@@ -185,3 +185,28 @@ async def test_artifacts_reach_every_node_and_either_copy_refills_the_other(tmp_
             await node.mend_artifacts()
             store = await client.jetstream().object_store(node.subjects.bucket)
             assert (await store.get(digest)).data == content
+
+
+async def test_a_producers_headers_cannot_block_the_inbox_or_steer_its_verdicts(tmp_path, server):
+    async with node_on(server, tmp_path / "data") as node, connected(node.nats) as client:
+        await ready(node)
+        heard = await client.subscribe("kledger.main.verdicts.>")
+        for headers in ({"Status": "404"}, {"Kledger-Token": "two.words"}, {"kledger-token": "my-own-token"}):
+            await client.jetstream().publish(node.subjects.inbox, b"1\n" * 1001, headers=headers)
+        message = await heard.next_msg(60)
+        assert message.subject == "kledger.main.verdicts.my-own-token"
+        assert [result["code"] for result in json.loads(message.data)["results"]] == ["TOO_LARGE"]
+
+
+async def test_a_consumer_that_has_stopped_delivering_is_renewed(tmp_path, server, monkeypatch):
+    monkeypatch.setattr("ledger.node.session._UPKEEP_SECONDS", 0.1)
+    async with node_on(server, tmp_path / "data") as node:
+        await ready(node)
+    async with connected(node.nats) as client:
+        js, stream = client.jetstream(), node.subjects.inbox_stream
+        await js.delete_consumer(stream, "sequencer")
+        await js.publish(node.subjects.inbox, sources(node, "a")[0])
+        await js.add_consumer(stream, durable_name="sequencer", ack_wait=3600, max_ack_pending=1)
+        await (await js.pull_subscribe_bind("sequencer", stream)).fetch(timeout=60)  # and never acknowledged
+    async with node_on(server, tmp_path / "data") as node:
+        await until(lambda: node.size == 2)
