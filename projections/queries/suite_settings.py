@@ -46,9 +46,10 @@ def settings_of(
     wanted: Narrowing,
 ) -> list[tuple[Setting, list[Sample]]]:
     """Each setting with its runs. The first fits `wanted`, and has the most problems that meet a baseline."""
+    keys = {group.id: _Key.of(group) for group in groups.values()}
     by_key: dict[_Key, list[Sample]] = defaultdict(list)
     for sample in samples:
-        by_key[_Key.of(groups[sample.group_id])].append(sample)
+        by_key[keys[sample.group_id]].append(sample)
     protocols = snapshot.manifests({key.protocol for key in by_key})
     products = None if wanted.hardware is None else set(hardware_matching(snapshot, wanted.hardware))
 

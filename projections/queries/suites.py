@@ -42,14 +42,15 @@ def get_suite(snapshot: Snapshot, ref: str) -> Suite:
     problems = problems_of(snapshot, suite)
     groups = groups_on(snapshot, problems)
     rows = snapshot.connection.execute(
-        f"SELECT DISTINCT implementation, signer, group_id FROM {snapshot.runs}"
-        f" WHERE {in_groups(groups)} AND +state = 'active'"
+        f"SELECT implementation, signer, json_group_array(group_id) FROM {snapshot.runs}"
+        f" WHERE {in_groups(groups)} AND +state = 'active' GROUP BY implementation, signer"
     ).fetchall()
     revisions = revisions_among(snapshot, {implementation for implementation, _, _ in rows})
     tried: dict[Owner, set[str]] = defaultdict(set)
-    for implementation, signer, group in rows:
+    for implementation, signer, its_groups in rows:
         if implementation in revisions:
-            tried[owner_of(snapshot, revisions[implementation], signer)].add(groups[group].workload)
+            owner = owner_of(snapshot, revisions[implementation], signer)
+            tried[owner].update(groups[group].workload for group in orjson.loads(its_groups))
     entrants = [Entrant(**dict(owner.answer), problems=len(workloads)) for owner, workloads in tried.items()]
     entrants.sort(
         key=lambda entrant: (-entrant.problems, entrant.name, entrant.operator, entrant.project or "")
