@@ -51,14 +51,6 @@ At = Annotated[
 ]
 
 
-def required_key(key: Path | None) -> Path:
-    if key is None:
-        raise typer.BadParameter(
-            "this command signs: give your key's file, or set KLEDGER_KEY", param_hint="--key"
-        )
-    return key
-
-
 def loaded_key(key: "Path | SigningKey | None") -> "SigningKey":
     """Read it once and pass it on: the file may be a pipe, as with `--key <(printenv SECRET)`."""
     from ledger.client.settings import signing_key

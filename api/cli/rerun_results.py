@@ -80,7 +80,7 @@ def from_file(claim: Run, path: Path, select: str | None, reading: Options) -> R
     if select:
         words = select.casefold().split()
         chosen = [result for result in found if all(word in _name(result).casefold() for word in words)]
-        chosen = [result for result in chosen if select in (result.title, _external_id(result))] or chosen
+        chosen = [result for result in chosen if select in (result.title, result.external_id)] or chosen
     else:
         same_work = [result for result in found if result.run["spec"]["workloadDigest"] == claim.workload]
         chosen = (
@@ -89,7 +89,7 @@ def from_file(claim: Run, path: Path, select: str | None, reading: Options) -> R
                 for result in same_work
                 if result.run["spec"]["implementationDigest"] == claim.implementation
             ]
-            or [result for result in found if claim.external_id and _external_id(result) == claim.external_id]
+            or [result for result in found if claim.external_id and result.external_id == claim.external_id]
             or same_work
             or [result for result in found if not _is_other_work(result, claim)]
         )
@@ -259,10 +259,5 @@ def _revision_of(claim: Run) -> str | None:
     )
 
 
-def _external_id(result: Result) -> str | None:
-    spec = result.run["spec"]
-    return spec["sourceNative"].get("externalId") if "sourceNative" in spec else None
-
-
 def _name(result: Result) -> str:
-    return f"{result.title} ({_external_id(result)})" if _external_id(result) else result.title
+    return f"{result.title} ({result.external_id})" if result.external_id else result.title
