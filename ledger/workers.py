@@ -19,7 +19,6 @@ def _become_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     logging.disable()  # the parent owns the log's format, and is told what matters
-    os.nice(5)  # answering readers and committing come first
     gc.set_threshold(100_000, 50, 100)  # parsed JSON holds no cycles, so looking for them often is waste
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
