@@ -11,6 +11,7 @@ from api.http.gate import Gate
 from api.http.openapi import openapi_of
 from api.http.problems import DOCUMENTED, answer_with_problems
 from api.http.routes import artifacts, events, groups, operations, overview, runs, tiles, trends, writes
+from api.pages.site import add_pages, error_page
 from api.service.service import Service
 
 _ROUTERS = (
@@ -38,7 +39,8 @@ def create_app(service: Service) -> FastAPI:
     app.state.service, app.state.bodies, app.state.followers = service, Bodies(), WeakSet()
     for router in _ROUTERS:
         app.include_router(router, responses=DOCUMENTED)
-    answer_with_problems(app)
+    add_pages(app)
+    answer_with_problems(app, error_page)
     app.add_middleware(Gate, service=service)
     app.openapi = partial(openapi_of, app)  # type: ignore[method-assign]
     return app

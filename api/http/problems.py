@@ -1,5 +1,7 @@
 """Every failure as an RFC 9457 problem document with a `code`."""
 
+import re
+from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any
 
@@ -13,6 +15,8 @@ from ledger.encoding import instants
 from ledger.errors import Code, NotFoundError, Rejection, UnreachableError
 
 MEDIA_TYPE = "application/problem+json"
+
+_FOR_PROGRAMS = re.compile(r"/(v1|log|healthz|readyz|metrics|openapi\.json|asyncapi\.json)(/|$)")
 
 _STATUS = {
     Code.MALFORMED: 400,
@@ -38,8 +42,7 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
 
 
 def problem(status: int, code: str, detail: str, headers: dict[str, str] | None = None) -> Response:
-    document = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, code=code)
-    return Response(document.model_dump_json(), status, headers, MEDIA_TYPE)
+    return Response(_document(status, code, detail).model_dump_json(), status, headers, MEDIA_TYPE)
 
 
 def describe(error: Exception) -> tuple[int, str, str, dict[str, str]]:
@@ -69,9 +72,17 @@ def describe(error: Exception) -> tuple[int, str, str, dict[str, str]]:
     return 500, "INTERNAL", "the service failed; its log has the cause", {}
 
 
-def answer_with_problems(app: FastAPI) -> None:
+def answer_with_problems(app: FastAPI, as_page: Callable[[Request, Problem], Response]) -> None:
+    """Outside the API's own paths a person is reading, and gets the problem `as_page`."""
+
     async def handle(request: Request, error: Exception) -> Response:
-        return problem(*describe(error))
+        status, code, detail, headers = describe(error)
+        if _FOR_PROGRAMS.match(request.scope["path"]):
+            return problem(status, code, detail, headers)
+        page = as_page(request, _document(status, code, detail))
+        page.status_code = status
+        page.headers.update(headers)
+        return page
 
     for kind in (
         Rejection,
@@ -83,3 +94,7 @@ def answer_with_problems(app: FastAPI) -> None:
     ):
         app.add_exception_handler(kind, handle)
     app.add_exception_handler(Exception, handle)  # Starlette raises these again, so they are logged
+
+
+def _document(status: int, code: str, detail: str) -> Problem:
+    return Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, code=code)

@@ -1,0 +1,48 @@
+"""A leaderboard's rows, with bars from zero."""
+
+from collections.abc import Sequence
+from statistics import median
+from typing import NamedTuple
+
+from api.pages.charts.scales import bounded, percent
+from api.pages.figures import column, telling_parts
+from api.phrases import title_of
+from ledger.answers.groups import GroupItem
+from ledger.answers.runs import RunItem
+
+_REACH = 4  # times the median; a longer bar is drawn broken, or it would flatten all the others
+
+
+class Bar(NamedTuple):
+    length: float
+    interval: tuple[float, float] | None
+    is_broken: bool
+
+
+class Standing(NamedTuple):
+    run: RunItem
+    label: str
+    value: str
+    share_of_best: float
+    bar: Bar
+
+
+def standings(group: GroupItem, runs: Sequence[RunItem]) -> list[Standing]:
+    """`runs` are ranked in `group`, so each has a value, and the group a best one."""
+    primaries = [run.primary for run in runs if run.primary]
+    if not (primaries and group.best):
+        return []
+    values = [bounded(primary.value) for primary in primaries]
+    reach = max(values) if group.better == "higher" else _REACH * median(values)
+    ends = [*values, *(primary.high for primary in primaries if primary.high)]
+    full = min(max(ends), reach * 1.1)
+    labels = telling_parts(map(title_of, runs))
+    spelled = column([primary.value for primary in primaries], primaries[0].unit)
+    rows = []
+    for run, primary, value, label, text in zip(runs, primaries, values, labels, spelled, strict=True):
+        interval = None
+        if primary.low is not None and primary.high is not None and value <= full:
+            interval = percent(primary.low / full), percent(primary.high / full)
+        bar = Bar(percent(value / full), interval, value > full)
+        rows.append(Standing(run, label, text, value / bounded(group.best), bar))
+    return rows

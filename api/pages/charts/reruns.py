@@ -1,0 +1,66 @@
+"""Reruns against the claim and its tolerance. The axis is a ratio's logarithm, as the test is two-sided."""
+
+import math
+from typing import NamedTuple
+
+from api.pages.charts.scales import Tick, bounded, percent
+from ledger.answers.runs import Rerun, Run
+from ledger.answers.wording import quantity
+
+_ROOM = 1.35  # how far the axis runs past the outermost band or rerun
+_FARTHEST = 3  # times the contradicting band; a rerun beyond that sits at the edge
+
+
+class Band(NamedTuple):
+    start: float
+    width: float
+    low: str
+    high: str
+
+
+class Mark(NamedTuple):
+    rerun: Rerun
+    at: float | None  # a rerun that failed has no place on the axis
+    interval: tuple[float, float] | None
+
+
+class RerunPlot(NamedTuple):
+    confirming: Band
+    undecided: Band
+    ticks: list[Tick]
+    marks: list[Mark]
+
+
+def rerun_plot(run: Run) -> RerunPlot | None:
+    if not (run.primary and run.tolerance):
+        return None
+    claim, unit = bounded(run.primary.value), run.primary.unit
+    found = {r.index: r.primary for r in run.reruns if r.primary and r.status == "passed"}
+    outer = max(math.log(run.tolerance.contradicts), 0.01)
+    widest = max((abs(math.log(bounded(primary.value) / claim)) for primary in found.values()), default=0)
+    reach = _ROOM * max(outer, min(widest, _FARTHEST * outer))
+
+    def position(value: float) -> float:
+        return percent(0.5 + math.log(bounded(value) / claim) / reach / 2)
+
+    def band(ratio: float) -> Band:
+        half = percent(math.log(ratio) / reach / 2)
+        ends = (quantity(bounded(end), unit) for end in (claim / ratio, claim * ratio))
+        return Band(round(50 - half, 2), 2 * half, *ends)
+
+    def mark(rerun: Rerun) -> Mark:
+        if not (primary := found.get(rerun.index)):
+            return Mark(rerun, None, None)
+        interval = (position(primary.low), position(primary.high)) if primary.low and primary.high else None
+        return Mark(rerun, position(primary.value), interval)
+
+    undecided = band(run.tolerance.contradicts)
+    ticks = [
+        Tick(undecided.start, undecided.low),
+        Tick(50, quantity(run.primary.value, unit)),
+        Tick(100 - undecided.start, undecided.high),
+    ]
+    is_crowded = undecided.width < 36
+    return RerunPlot(
+        band(run.tolerance.confirms), undecided, ticks[1:2] if is_crowded else ticks, [*map(mark, run.reruns)]
+    )

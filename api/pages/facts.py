@@ -1,0 +1,168 @@
+"""Manifests as labelled rows."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from api.phrases import in_words, joined, plain
+from ledger.answers.runs import Run
+from ledger.answers.wording import quantity
+
+Document = Mapping[str, Any]
+
+_WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
+# Headings that say nothing which the section's own does not.
+_UNSAID = {"hardware", "software", "settings", "measurement", "devicePolicy", "libraries", "semantics"}
+# Maps whose keys are somebody's own names, and are not respelled.
+_OWN_NAMES = {"libraries", "environmentVariables", "labels", "axes"}
+_UNITS = {"memoryBytes": "bytes", "sizeBytes": "bytes", "warmupDuration": "ns", "shortTimeNs": "ns"}
+_LABELS = {
+    "product": "GPU",
+    "cudaToolkit": "CUDA toolkit",
+    "memoryBytes": "memory",
+    "shortTimeNs": "short time",
+}
+# The order in which a reader wants them. A manifest's own order is its producer's accident.
+_FIRST = ("harness", "hardware", "product", "name", "version", "measurement", "timer", "software", "family")
+
+
+class Row(NamedTuple):
+    label: str
+    text: str
+
+
+class Measured(NamedTuple):
+    label: str
+    text: str
+    samples: int | None
+
+
+def rows_of(document: Document, heading: str = "", *, respell: bool = True) -> list[Row]:
+    """Every field, however deep, so that nothing in a manifest goes unshown."""
+    rows = []
+    for name in sorted(document, key=lambda name: _FIRST.index(name) if name in _FIRST else len(_FIRST)):
+        value = document[name]
+        word = (_LABELS.get(name) or _WORD_START.sub(" ", name).lower()) if respell else name
+        label = heading if heading and respell and name == "name" else f"{heading} {word}".strip()
+        if isinstance(value, dict):
+            rows += rows_of(value, heading if name in _UNSAID else label, respell=name not in _OWN_NAMES)
+        elif respell and name in _UNITS:
+            rows.append(Row(label, quantity(value, _UNITS[name])))
+        else:
+            rows.append(Row(label, _spelled(value)))
+    return rows
+
+
+def name_of(manifest: Document | None) -> str | None:
+    return (manifest["metadata"].get("title") or manifest["metadata"]["name"]) if manifest else None
+
+
+def implementation_rows(manifest: Document | None) -> list[Row]:
+    if manifest is None:
+        return []
+    spec, metadata = manifest["spec"], manifest["metadata"]
+    revision = spec.get("projectRevision", spec)
+    authors = (author.get("name") or author.get("github") for author in metadata.get("authors", ()))
+    licensing = spec.get("licensing", {})
+    stated = {
+        "description": metadata.get("description"),
+        "project": spec.get("project"),
+        "authors": ", ".join(filter(None, authors)),
+        "revision": joined(*map(revision.get, ("version", "commit", "revision"))) or "unknown",
+        "repository": revision.get("repository"),
+        "language": spec.get("callable", {}).get("language"),
+        "code licence": licensing.get("concluded") or licensing.get("declared"),
+    }
+    origins = [Row("taken from", reference["url"]) for reference in metadata.get("sourceRefs", ())]
+    return [Row(label, text) for label, text in stated.items() if text] + origins
+
+
+def workload_rows(manifest: Document | None) -> list[Row]:
+    if manifest is None:
+        return []
+    spec, tensors = manifest["spec"], _dimensions(manifest, "tensors")
+    rest = {name: spec[name] for name in ("suite", "revision", "aggregation") if name in spec}
+    return [
+        *rows_of(_dimensions(manifest, "axes"), respell=False),
+        *(Row(name, _tensor(tensor)) for name, tensor in tensors.items()),
+        *(Row(name, f"{s['dtype']} {plain(s['value'])}") for name, s in spec.get("scalars", {}).items()),
+        *rows_of(rest),
+    ]
+
+
+def case_rows(manifest: Document | None) -> list[Row]:
+    cases = manifest["spec"].get("cases", ()) if manifest else ()
+    return [Row(case["externalId"], joined(*_axes(case["axes"]))) for case in cases]
+
+
+def workload_in_brief(manifest: Document | None) -> str:
+    """`batch_size = 10 · width = 224 · fp32`, or `suite of 16 cases`."""
+    if manifest is None:
+        return ""
+    if cases := manifest["spec"].get("cases"):
+        return f"suite of {len(cases)} case{'s' * (len(cases) > 1)}"
+    dtypes = dict.fromkeys(tensor.get("dtype") for tensor in _dimensions(manifest, "tensors").values())
+    return joined(*_axes(_dimensions(manifest, "axes")), *dtypes)
+
+
+def operation_rows(manifest: Document | None) -> list[Row]:
+    if manifest is None:
+        return []
+    spec = manifest["spec"]
+    axes = (
+        f"{name} = {axis.get('value', axis.get('expression'))}" if axis["role"] != "variable" else name
+        for name, axis in spec["axes"].items()
+    )
+    arguments = (
+        Row(f"{side[:-1]} {argument['name']}", _tensor(argument.get("tensor") or argument["scalar"]))
+        for side in ("inputs", "outputs")
+        for argument in spec[side]
+    )
+    rows = [
+        Row("family", spec["family"]),
+        Row("axes", joined(*axes)),
+        *arguments,
+        *rows_of(spec["semantics"]),
+    ]
+    return [row for row in rows if row.text]
+
+
+def correctness_rows(run: Run) -> list[Row]:
+    """What the run found, and then what its workload asks for."""
+    workload = run.manifests.workload["spec"] if run.manifests.workload else {}
+    found = rows_of(run.manifests.run["spec"].get("correctness", {}))
+    return found + rows_of(workload.get("correctness", {}), "workload’s")
+
+
+def measurements_of(run: Run) -> Iterator[Measured]:
+    spec = run.manifests.run["spec"]
+    timing = spec.get("timing", {})
+    for statistic, value in timing.get("latencyNs", {}).items():
+        if statistic == "confidence95":
+            text, statistic = " to ".join(quantity(end, "ns", 4) for end in value), "95% interval"
+        else:
+            text = quantity(value, "ns")
+        yield Measured(f"latency · {statistic}", text, timing.get("samples"))
+    for found in spec.get("measurements", ()):
+        label = in_words(f"{found['metric']} · {found['statistic']}")
+        yield Measured(label, quantity(found["value"], found["unit"]), found.get("sampleCount"))
+
+
+def _dimensions(manifest: Document, part: str) -> Document:
+    """A named workload may give more of them in its metadata, for display."""
+    return {**manifest["metadata"].get(part, {}), **manifest["spec"].get(part, {})}
+
+
+def _axes(axes: Document) -> Iterator[str]:
+    return (f"{name} = {_spelled(value)}" for name, value in axes.items())
+
+
+def _tensor(tensor: Document) -> str:
+    shape = f"[{', '.join(map(str, tensor['shape']))}]" if "shape" in tensor else ""
+    return f"{tensor.get('dtype', '')} {shape}".strip()
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return plain(value)

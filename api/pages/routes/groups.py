@@ -1,0 +1,98 @@
+"""Comparison groups: one leaderboard, lists of them, and records."""
+
+from fastapi import Response
+
+from api.http.reading import Paged, Search
+from api.pages import facts
+from api.pages.charts.bars import standings
+from api.pages.charts.series import Observation, Series, step_chart
+from api.pages.routes.lookups import ALL, filter_choices, manifest_if_held, sources_of
+from api.pages.visit import Context, Visiting, page_router
+from api.phrases import day, joined
+from ledger.answers.groups import Record
+from ledger.answers.wording import quantity
+from ledger.errors import NotFoundError, quoted
+from ledger.manifests.identity import WORKLOAD_KINDS
+from projections.queries import groups, records
+from projections.queries.references import digests_named
+from projections.queries.snapshot import Snapshot
+
+router = page_router()
+
+
+@router.get("/groups")
+async def groups_page(
+    visit: Visiting, paging: Paged, q: Search = None, workload: str | None = None, hardware: str | None = None
+) -> Response:
+    wanted = groups.GroupFilter(workload=workload, hardware=hardware, q=q)
+    return await visit.show(
+        "groups.html",
+        lambda snapshot: {**filter_choices(snapshot), "groups": groups.list_groups(snapshot, wanted, paging)},
+    )
+
+
+@router.get("/groups/{ref}")
+async def group_page(ref: str, visit: Visiting, paging: Paged) -> Response:
+    def gather(snapshot: Snapshot) -> Context:
+        group = groups.get_group(snapshot, ref, paging)
+        history = _all_records(snapshot, group.id)
+        return {
+            "group": group,
+            "facts": facts,
+            "rows": standings(group, group.items),
+            "records": history,
+            "chart": _record_chart(history),
+            "sources": sources_of(snapshot, [*group.items, *group.excluded]),
+            "workload": manifest_if_held(snapshot, group.workload, *WORKLOAD_KINDS),
+            "protocol": manifest_if_held(snapshot, group.protocol, "BenchmarkProtocol"),
+            "environment": manifest_if_held(snapshot, group.environment, "ExecutionEnvironment"),
+        }
+
+    return await visit.show("group.html", gather)
+
+
+@router.get("/operations/{ref}")
+async def operation_page(ref: str, visit: Visiting, paging: Paged) -> Response:
+    def gather(snapshot: Snapshot) -> Context:
+        digest = next(iter(digests_named(snapshot, ref, ["OperationSpec"])), None)
+        operation = manifest_if_held(snapshot, digest, "OperationSpec")
+        found = groups.list_groups(snapshot, groups.GroupFilter(operation=ref), paging)
+        if not (operation or found.items):
+            raise NotFoundError(f"no operation {quoted(ref)} is on the ledger")
+        return {"digest": digest, "operation": operation, "groups": found, "facts": facts}
+
+    return await visit.show("operation.html", gather)
+
+
+@router.get("/records")
+async def records_page(
+    visit: Visiting, paging: Paged, source: str | None = None, hardware: str | None = None
+) -> Response:
+    return await visit.show(
+        "records.html",
+        lambda snapshot: {
+            **filter_choices(snapshot),
+            "records": records.list_records(snapshot, source, hardware, paging),
+        },
+    )
+
+
+def _all_records(snapshot: Snapshot, group: str) -> list[Record]:
+    page = records.group_records(snapshot, group, ALL)
+    found = page.items
+    while page.next:
+        page = records.group_records(snapshot, group, ALL._replace(cursor=int(page.next)))
+        found += page.items
+    return found
+
+
+def _record_chart(history: list[Record]) -> Series | None:
+    if len(history) < 2:
+        return None
+    observations = [
+        Observation(
+            r.run, r.observed_at, r.value, joined(quantity(r.value, r.unit), day(r.observed_at), r.title)
+        )
+        for r in history
+    ]
+    return step_chart(observations, history[0].unit)

@@ -1,0 +1,69 @@
+"""The log: its events, and the keys that signed them."""
+
+from typing import Annotated, get_args
+
+from fastapi import Query, Response
+
+from api.http.reading import Paged
+from api.pages import facts
+from api.pages.visit import Context, Visiting, page_router
+from ledger.events.types import EventType
+from projections.queries import events, overview
+from projections.queries.event_context import event_context
+from projections.queries.snapshot import Snapshot
+
+router = page_router()
+
+_SHOWN_AS_JSON = ("manifests", "aliases", "run", "environment")  # where they are documents, and not text
+
+
+@router.get("/events")
+async def log_page(
+    visit: Visiting,
+    paging: Paged,
+    type_: Annotated[EventType | None, Query(alias="type")] = None,
+    key: str | None = None,
+    since: str | None = None,
+) -> Response:
+    wanted = events.EventFilter(type_, key, since, newest_first=True)
+    return await visit.show(
+        "events.html",
+        lambda snapshot: {
+            "events": events.list_outlines(snapshot, wanted, paging),
+            "types": get_args(EventType),
+        },
+    )
+
+
+@router.get("/events/{ref}")
+async def event_page(ref: str, visit: Visiting) -> Response:
+    def gather(snapshot: Snapshot) -> Context:
+        event = events.get_event(snapshot, ref, visit.reading.service.node.replica.entry)
+        fields = {
+            name: ", ".join(value) if isinstance(value, list) else value
+            for name, value in event.data.items()
+            if name not in _SHOWN_AS_JSON or isinstance(value, str)
+        }
+        return {
+            "event": event,
+            "fields": facts.rows_of(fields),
+            "context": event_context(snapshot, event.id),
+            "ledger": overview.ledger_info(snapshot),
+        }
+
+    return await visit.show("event.html", gather)
+
+
+@router.get("/keys")
+async def keys_page(visit: Visiting, paging: Paged) -> Response:
+    return await visit.show("keys.html", lambda snapshot: {"keys": overview.list_keys(snapshot, paging)})
+
+
+@router.get("/keys/{ref}")
+async def key_page(ref: str, visit: Visiting, paging: Paged) -> Response:
+    def gather(snapshot: Snapshot) -> Context:
+        key = overview.get_key(snapshot, ref)
+        signed = events.EventFilter(key=key.key, newest_first=True)
+        return {"key": key, "events": events.list_outlines(snapshot, signed, paging)}
+
+    return await visit.show("key.html", gather)

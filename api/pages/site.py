@@ -1,0 +1,40 @@
+"""The pages' place in the application."""
+
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.staticfiles import StaticFiles
+
+from api.pages.rendering import OWN_FILES_ONLY
+from api.pages.routes import groups, home, log, runs, trends
+from api.pages.visit import html_page
+from ledger.answers.base import Problem
+
+
+def add_pages(app: FastAPI) -> None:
+    for family in (home, runs, groups, trends, log):
+        app.include_router(family.router)
+    app.add_route("/docs", _api_docs, include_in_schema=False)
+    app.mount("/static/swagger", _Files(packages=[("fastapi_offline", "static")]))
+    app.mount("/static", _Files(packages=[("api.pages", "static")]))
+
+
+def error_page(request: Request, problem: Problem) -> Response:
+    """It reads no view, so it can be shown while they are rebuilt."""
+    return html_page(request, "error.html", {"problem": problem, "at": request.query_params.get("at")})
+
+
+def _api_docs(request: Request) -> Response:
+    """Swagger UI draws its icons from data URLs and writes HTML strings, which no other page may."""
+    response = html_page(request, "docs.html", {})
+    response.headers["Content-Security-Policy"] = f"{OWN_FILES_ONLY}; img-src 'self' data:"
+    return response
+
+
+class _Files(StaticFiles):
+    """A browser asks again each time, so after an upgrade no old script meets a new page."""
+
+    def file_response(self, *arguments: Any, **options: Any) -> Response:
+        response = super().file_response(*arguments, **options)
+        response.headers["Cache-Control"] = "no-cache"
+        return response

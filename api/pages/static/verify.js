@@ -1,0 +1,93 @@
+// The check of a receipt, step by step, on the pages of runs and events.
+
+import { enable } from "./ed25519.js";
+import { openEntry, runIn } from "./events.js";
+import { checkInclusion, demand, openCheckpoint, readReceipt, readVerifierKey } from "./tlog.js";
+
+const panel = document.getElementById("receipt-check");
+const form = panel.querySelector("form");
+const report = panel.querySelector(".report");
+const expected = panel.dataset;
+const FILE_BYTES = 1024 * 1024;
+
+let isBorrowed = false;
+
+async function* steps() {
+  const key = await readVerifierKey(form.elements.vkey.value);
+  const receipt = readReceipt(await receiptText());
+  const checkpoint = await openCheckpoint(receipt.note, key);
+  yield `The key of ${key.name} signed a checkpoint of ${checkpoint.size} entries.`;
+  await checkInclusion(receipt, checkpoint);
+  yield `That log holds the entry at index ${receipt.index}.`;
+  const event = await openEntry(receipt.entry, key.name);
+  yield `Its event was signed by ${event.signer}, and logged at ${event.at}.`;
+  if (expected.run) {
+    const { status, timing, measurements } = await runIn(event, expected.run);
+    yield `The event carries this run, which says: ${status}, ${JSON.stringify(timing?.latencyNs ? { latencyNs: timing.latencyNs } : (measurements?.[0] ?? {}))}.`;
+  }
+  demand(event.id === expected.event, "The receipt is of another event than the one that this page names.");
+}
+
+async function receiptText() {
+  const [file] = form.elements.saved.files;
+  if (file) {
+    demand(file.size <= FILE_BYTES, "That file is too long to be a receipt.");
+    return tidied(new Uint8Array(await file.arrayBuffer()));
+  }
+  const response = await fetch(new URL(expected.receipt, location.origin));
+  demand(response.ok, `The receipt could not be fetched (status ${response.status}).`);
+  return response.text();
+}
+
+/** An editor or a shell may have changed a saved file's encoding and line ends. */
+function tidied(bytes) {
+  const encoding = bytes[0] === 0xff || bytes[1] === 0 ? "utf-16le" : bytes[0] === 0xfe || bytes[0] === 0 ? "utf-16be" : "utf-8";
+  const lines = new TextDecoder(encoding).decode(bytes).trim().split(/\r\n?|\n/);
+  return lines.map((line) => `${line.trim()}\n`).join("");
+}
+
+function element(tag, className, ...children) {
+  const made = Object.assign(document.createElement(tag), { className });
+  made.append(...children);
+  return made;
+}
+
+function conclusion(fault) {
+  if (fault) return ["alarm", "Not verified.", fault.message];
+  if (!isBorrowed) return ["good", "Verified.", "Every check passed under the key that you gave."];
+  return [
+    "caution",
+    "Verified, under this server’s own key.",
+    "That proves less: it shows only that the server agrees with itself. Get the key from somewhere else.",
+  ];
+}
+
+async function check(submission) {
+  submission.preventDefault();
+  report.replaceChildren();
+  const passed = [];
+  let fault;
+  try {
+    for await (const step of steps()) passed.push(element("li", "", step));
+  } catch (error) {
+    fault = error;
+  }
+  const [tone, verdict, reason] = conclusion(fault);
+  report.replaceChildren(
+    element("p", `banner ${tone}`, element("strong", "", verdict), ` ${reason}`),
+    element("ol", "", ...passed),
+    element("p", "note", "This script came from the server too. To rely on nothing of the server’s, use kledger verify."),
+  );
+}
+
+form.addEventListener("submit", check);
+form.addEventListener("input", () => {
+  isBorrowed &&= form.elements.vkey.value.trim() === expected.servedKey;
+  report.replaceChildren();
+});
+form.elements.borrow.addEventListener("click", () => {
+  form.elements.vkey.value = expected.servedKey;
+  isBorrowed = true;
+  form.requestSubmit();
+});
+enable(panel);
