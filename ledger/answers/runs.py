@@ -206,6 +206,14 @@ class StandingOrder(Signed):
     data: dict[str, Any]
 
 
+class Succession(Answer):
+    """The runs that hold a group's first place, before and after."""
+
+    group: str
+    before: list[str]
+    after: list[str]
+
+
 class Preview(Answer):
     """What an event would change."""
 
@@ -214,5 +222,7 @@ class Preview(Answer):
     """How many runs would change; `items` holds the first of them."""
     groups: int
     items: list[RunChanges]
+    first_places: list[Succession]
+    """The first of the groups whose first place would change hands."""
     still_in_force: list[StandingOrder]
     """For a distrust: the key and policy events of that key, which an admin must undo one by one."""

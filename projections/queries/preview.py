@@ -1,16 +1,19 @@
 """What an event would change, worked out by the real rules on a trail that supposes it."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from itertools import islice
 from typing import Any, cast
 
 from ledger import limits
 from ledger.admission.case import Held
 from ledger.admission.rules import judge
 from ledger.admission.trail import BEYOND_DISTRUST, Fact, Trail
-from ledger.answers.runs import Change, Preview, RunChanges, StandingOrder
+from ledger.answers.runs import Change, Preview, RunChanges, StandingOrder, Succession
 from ledger.errors import Code, Rejection, quoted
 from ledger.events.inspection import Event, inspect_data, outline_of
 from ledger.manifests.identity import Manifest
+from projections.policy.ranks import Entrant, ties
 from projections.queries.history import changes_between
 from projections.queries.ladders import places_of
 from projections.queries.overview import ledger_info
@@ -39,18 +42,21 @@ def preview(snapshot: Snapshot, signer: str, type_: str, data: Any) -> Preview:
     data, _ = inspect_data(type_, data)
     event = Event("", signer, b"", ledger_info(snapshot).origin, type_, snapshot.now, data, [], None, None)
     if judge(event, snapshot.now, snapshot.trail, _ViewHoldings(snapshot)) is None:
-        return Preview(status="unchanged", runs=0, groups=0, items=[], still_in_force=[])
+        return Preview(status="unchanged", runs=0, groups=0, items=[], first_places=[], still_in_force=[])
 
     fact = Fact(snapshot.size, "", snapshot.now, type_, signer, data)
     supposed = Trail(snapshot.connection, snapshot.size, supposing=fact)
     shown: list[tuple[RunRow, list[Change]]] = []
-    count, groups = 0, set()
+    count = 0
+    moves: defaultdict[int, dict[str, Entrant | None]] = defaultdict(dict)  # by group: who leaves, who enters
     for run in sorted(runs_reached(snapshot.connection, supposed, fact)):
         [row] = snapshot.run_rows("id = ?", (run,))
-        after = standing_of(row.facts, dossier_of(snapshot.connection, supposed, row))
+        facts, after = row.facts, standing_of(row.facts, dossier_of(snapshot.connection, supposed, row))
         if changes := changes_between(snapshot, row.standing, after):
             count += 1
-            groups.add(row.standing.group_id)
+            moves[row.standing.group_id][facts.digest] = None
+            entrant = None if after.score is None else (after.score, facts.tie_low, facts.tie_high)
+            moves[after.group_id][facts.digest] = entrant
             if count <= limits.PAGE_DEFAULT:
                 shown.append((row, changes))
     places = places_of(snapshot, [row for row, _ in shown])
@@ -60,9 +66,34 @@ def preview(snapshot: Snapshot, signer: str, type_: str, data: Any) -> Preview:
         )
         for row, changes in shown
     ]
+    successions = filter(None, (_succession(snapshot, group, moved) for group, moved in moves.items()))
     return Preview(
-        status="accepted", runs=count, groups=len(groups), items=items, still_in_force=_orders(snapshot, fact)
+        status="accepted",
+        runs=count,
+        groups=len(moves),
+        items=items,
+        first_places=list(islice(successions, limits.PAGE_DEFAULT)),
+        still_in_force=_orders(snapshot, fact),
     )
+
+
+def _succession(snapshot: Snapshot, group: int, moved: Mapping[str, Entrant | None]) -> Succession | None:
+    query = "SELECT digest, score, tie_low, tie_high FROM runs WHERE group_id = ? AND score NOT NULL"
+    entrants = {
+        run: (score, low, high) for run, score, low, high in snapshot.connection.execute(query, (group,))
+    }
+    before, after = _leaders(entrants), _leaders({**entrants, **moved})
+    return (
+        None
+        if before == after
+        else Succession(group=snapshot.group(group).digest, before=before, after=after)
+    )
+
+
+def _leaders(entrants: Mapping[str, Entrant | None]) -> list[str]:
+    ranked = {run: entrant for run, entrant in entrants.items() if entrant}
+    first = next(ties(sorted(ranked.values(), key=lambda entrant: entrant[0])), None)
+    return sorted(run for run, (score, _, _) in ranked.items() if first and score <= first.worst)
 
 
 def _orders(snapshot: Snapshot, fact: Fact) -> list[StandingOrder]:

@@ -262,14 +262,17 @@ class Trial:
         if isinstance(forecast, Rejection):
             assert (forecast.code, forecast.message) == (verdict.code, verdict.message)
             return
-        expected = {}
+        expected, changing_hands = {}, set()
         for name, run in self.model.runs.items():
             changes = self._changes(before.runs[name], run) if verdict.entry else {}
-            changes.pop("firstPlace", None)
+            if changes.pop("firstPlace", None):
+                changing_hands.add(name)
             if changes:
                 expected[name] = before.runs[name].rank, changes
         assert (forecast.status, forecast.runs) == (verdict.status, len(expected))
         assert {i.run: (i.rank, as_changes(i.model_dump()["changes"])) for i in forecast.items} == expected
+        first_now = {run for group in forecast.first_places for run in group.before}
+        assert first_now ^ {run for group in forecast.first_places for run in group.after} == changing_hands
 
     def _check_rebuild(self, rng):
         path, entries = self.folder / "rebuilt.db", self.bench.entries

@@ -31,7 +31,16 @@ def print_preview(preview: Preview) -> None:
         say_table(["RUN", "CHANGE", "TITLE"], rows)
     if preview.runs > len(preview.items):
         say(f"… and {preview.runs - len(preview.items):,} more")
+    if preview.first_places:
+        say("")
+        changes = [(brief(c.group), _holders(c.before), _holders(c.after)) for c in preview.first_places]
+        say_table(["GROUP", "FIRST NOW", "FIRST AFTERWARDS"], changes)
     print_standing_orders(preview.still_in_force)
+
+
+def _holders(runs: Sequence[str]) -> str:
+    others = f" and {len(runs) - 1:,} tied" if len(runs) > 1 else ""
+    return brief(runs[0]) + others if runs else "nobody"
 
 
 def print_standing_orders(orders: Sequence[StandingOrder | EventItem]) -> None:
