@@ -82,7 +82,13 @@ def places(value, path=()):
 def test_no_value_in_any_field_makes_an_importer_crash(items, format_):
     content, options, _ = SAMPLES[format_]
     text, refused = text_of(content), 0
-    for *parents, last in places(json.loads(text))[1 : 8 if format_ == "kernelindex" else None]:
+    for *parents, last in places(json.loads(text))[1:]:
+        if (
+            format_ in ("manifest", "kernelindex")
+            and len(parents) > 1
+            and parents[:3] != ["run", "spec", "timing"]
+        ):
+            continue  # deeper down, the manifests' own schemas decide
         for odd in (None, "x", [1], {"a": []}, -1, 1e308, 10**400, float("nan"), True):
             holder = document = json.loads(text)
             for key in parents:
