@@ -9,6 +9,7 @@ from api.cli.auditing import findings_reported, required_verifier_key
 from api.cli.connection import connect
 from api.cli.options import DEFAULT_URL, Json, Url, Vkey
 from api.cli.output import say, say_json
+from ledger.errors import LedgerError
 
 if TYPE_CHECKING:
     from ledger.audit.signed import SignedEntry
@@ -44,13 +45,15 @@ def receipt(
 
     from ledger.answers.wording import brief
     from ledger.audit.receipts import fetch_receipt
-    from ledger.durable import write_file
 
     with findings_reported(as_json), connect(url, vkey=vkey) as client:
         proof, signed = fetch_receipt(client, ref, is_run=run)
     path = None if output == Path("-") else output or Path(f"event-{brief(signed.id)}.tlog-proof")
     if path:
-        write_file(path, proof.text.encode())
+        # An older receipt may be the only evidence of a fork, so it is replaced only when it is named.
+        if not output and path.exists() and path.read_bytes() != proof.text.encode():
+            raise LedgerError(f"{path} holds an earlier receipt; name a file with --output")
+        path.write_bytes(proof.text.encode())
     if as_json:
         say_json({"id": signed.id, "index": signed.index, "file": path, "receipt": proof.text})
     elif path:

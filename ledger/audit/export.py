@@ -21,6 +21,8 @@ from ledger.audit.sources.folder import FolderSource
 from ledger.audit.sources.proved_tiles import partial_tiles
 from ledger.audit.sources.tiled import ARTIFACTS, CHECKPOINT, artifact_file
 from ledger.durable import sync_folder, write_file
+from ledger.errors import LedgerError
+from ledger.storage.folder import DataFolder
 from ledger.tlog.checkpoints import Checkpoint
 from ledger.tlog.tiles import HEIGHT, WIDTH, Tile, encode_bundle
 from ledger.tlog.tree import Frontier, split_hashes
@@ -36,6 +38,10 @@ class Exported:
 
 def export(source: Source, folder: Path, progress: Progress = unwatched) -> Exported:
     """Make or extend an export. A damaged artifact is left out, and raises once all else is written."""
+    if DataFolder(folder).replica.exists():
+        raise LedgerError(
+            f"{folder} is a ledger's data folder, whose keys must never be published with an export"
+        )
     checkpoint = source.checkpoint()
     with locked(folder):
         copy = FolderSource(folder, source.key)

@@ -8,6 +8,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
 
 from ledger.answers.base import Answer
 from ledger.audit.bounded_http import Reply
@@ -27,8 +28,16 @@ FINDINGS_KEPT = 1000
 LAG_SECONDS = 60.0  # for which the API may stay behind its own checkpoint
 
 _AT_ONCE = 8
+_ROUND = 256
+_ROUND_BYTES = 16 * MIB
 _ANSWER_BYTES = 32 * MIB
 _CLOCK_SKEW = 5 * instants.MINUTE
+
+
+class _Served(NamedTuple):
+    size: int
+    question: Question
+    reply: Reply
 
 
 class Comparison:
@@ -57,26 +66,37 @@ class Comparison:
     def _ask_all(self, questions: Iterator[Question], progress: Progress) -> int:
         waiting: deque[Question] = deque()
         compared, last_answered = 0, time.monotonic()
-        while True:
-            waiting.extend(islice(questions, _AT_ONCE - len(waiting)))
-            if not waiting:
-                return compared
-            asked, reached = [waiting.popleft() for _ in range(len(waiting))], self._pursuit.edge.size
-            paths = [f"{self._source.api}{question.path}" for question in asked]
-            replies = self._source.http.get_all(paths, _ANSWER_BYTES)
-            sized = [(reached if reply.size is None else reply.size, n) for n, reply in enumerate(replies)]
-            waiting.extend(asked[n] for size, n in sized if size < reached)
-            if len(waiting) == len(asked):
-                self._await_views(max(sized)[0], last_answered)
+        while served := sorted(self._ask_round(waiting, questions), key=lambda each: each.size):
+            reached, newest = self._pursuit.edge.size, served[-1]
+            waiting.extend(each.question for each in served if each.size < reached)
+            if newest.size < reached:
+                self._await_views(newest.size, last_answered)
                 continue
-            self._await_checkpoint(max(sized)[0], paths[max(sized)[1]])
-            for size, n in sorted(pair for pair in sized if pair[0] >= reached):
-                self._pursuit.advance(size)
-                if following := asked[n].following(self._check(asked[n], replies[n])):
-                    waiting.append(following)
-                compared += 1
+            self._await_checkpoint(newest.size, newest.question.path)
+            for size, question, reply in served:
+                if size >= reached:
+                    self._pursuit.advance(size)
+                    if following := question.following(self._check(question, reply)):
+                        waiting.append(following)
+                    compared += 1
             last_answered = time.monotonic()
             progress("answers", compared, None)
+        return compared
+
+    def _ask_round(self, waiting: deque[Question], questions: Iterator[Question]) -> list[_Served]:
+        """Many answers are gathered at a time, since each catching up with the log fetches its last bundle."""
+        served: list[_Served] = []
+        reached, weight = self._pursuit.edge.size, 0
+        while len(served) < _ROUND and weight < _ROUND_BYTES and all(each.size >= reached for each in served):
+            asked = [waiting.popleft() for _ in range(min(len(waiting), _AT_ONCE))]
+            asked += islice(questions, _AT_ONCE - len(asked))
+            if not asked:
+                break
+            paths = [f"{self._source.api}{question.path}" for question in asked]
+            for question, reply in zip(asked, self._source.http.get_all(paths, _ANSWER_BYTES), strict=True):
+                served.append(_Served(reached if reply.size is None else reply.size, question, reply))
+                weight += len(reply.content or b"")
+        return served
 
     def _await_views(self, size: int, since: float) -> None:
         waited = time.monotonic() - since

@@ -19,8 +19,8 @@ from projections.views.projector import Projector
 
 SHARE_BYTES = 512 * KIB
 SHARES_IN_PROCESS = 8  # done sooner than workers would start
-BATCH_BYTES = 10 * MIB
-_SHARES_AHEAD = 16
+BATCH_BYTES = 16 * MIB
+_SHARES_AHEAD = 12
 
 
 class Replay:
@@ -50,19 +50,19 @@ class Replay:
         with closing((Workers if len(first) > SHARES_IN_PROCESS else ThisProcess)(self.views)) as crew:
             inspected = _inspected(crew, chain(first, shares))
             del first
-            batch, weight = [], 0
+            weight = 0
             for leaf, inspection in inspected:
                 if edge.size == self._admission.size:
                     self._admit(inspection)
                 edge.append(leaf.hash)
                 on_growth(edge.size)
                 if edge.size > self._projected:
-                    batch.append(leaf.entry)
+                    crew.add(leaf.entry)
                 weight += len(leaf.entry)
                 if weight >= BATCH_BYTES:
-                    self._commit(crew, edge, batch)
-                    batch, weight = [], 0
-            self._commit(crew, edge, batch)
+                    self._commit(crew, edge)
+                    weight = 0
+            self._commit(crew, edge)
             crew.finish()
         if shares.failure:
             raise shares.failure
@@ -80,11 +80,11 @@ class Replay:
             cause = f"data.logKey: the ledger was created for the key {quoted(named, 200)}, not {self._key}"
             raise AuditError(Finding(cause, index))
 
-    def _commit(self, crew: Crew, edge: Frontier, batch: list[bytes]) -> None:
+    def _commit(self, crew: Crew, edge: Frontier) -> None:
         if edge.size == self._admission.size:
             self._admission.save(edge.root)
-        if batch:
-            crew.project(batch, edge.root)
+        if edge.size > self._projected:
+            crew.project(edge.root)
             self._projected = edge.size
 
 

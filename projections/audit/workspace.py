@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -42,7 +43,7 @@ def workspace(keep: Path | None) -> Iterator[Workspace]:
         held.enter_context(locked(folder))
         try:
             yield Workspace(folder)
-        except sqlite3.DatabaseError as error:
+        except (sqlite3.DatabaseError, BrokenProcessPool) as error:
             raise LedgerError(
-                f"the audit could not go on in {folder}: {error}; --keep names another folder"
+                f"the audit could not go on in {folder}, which says nothing of the log: {error}"
             ) from None

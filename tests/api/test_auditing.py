@@ -116,6 +116,7 @@ def test_http_nats_and_an_export_give_one_audit(ledger, tmp_path):
     served = auditor(ledger, "audit", ledger.url, "--json").ok().json
     assert served["stats"] == ledger.get("/v1/stats")
     assert served["artifacts"] == {"named": 1, "held": 1, "missing": []}
+    assert "data folder" in auditor(ledger, "export", ledger.data).err
     assert ledger.vkey in kledger("export", tmp_path, "--url", ledger.url).ok().err
     assert len([name for name in files_in(tmp_path) if name.startswith("artifacts/")]) == 1
     for source in (f"{ledger.url}/log/", (ledger.data / "nats/url").read_text().strip(), tmp_path):
@@ -133,6 +134,8 @@ def test_a_receipt_for_an_event_or_a_run_verifies_offline_and_binds_an_audit(led
     assert (verified["id"], verified["signer"]) == (event, ledger.admin.id)
     assert FIRST in verified["runs"]
     auditor(ledger, "audit", ledger.url, "--receipt", saved["file"]).ok()
+    (tmp_path / saved["file"]).write_text("evidence")
+    assert "earlier receipt" in auditor(ledger, "receipt", 3).err
     assert "no event or run" in auditor(ledger, "receipt", "sha256:" + "0" * 64).err
 
 
@@ -273,7 +276,7 @@ def test_it_compares_rightly_while_ranks_move_and_text_is_withdrawn(tmp_path):
                 service.send("event.withdrawn", {"event": note["id"], "reason": "private"})
 
         report = compared_through(service, withdraw_once_served, before=take_first_place).ok().json
-        assert report["size"] > report["compared"] > 20
+        assert report["size"] > report["compared"] >= 18  # eight overviews, and two for each group and run
         assert service.get(f"/v1/runs/{FIRST}")["attestations"][0]["note"] is None
         assert auditor(service, "audit", service.url).status == 1
         env = {"KLEDGER_TOKEN": "sesame", "KLEDGER_VKEY": service.vkey}

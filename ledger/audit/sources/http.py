@@ -4,7 +4,7 @@ import re
 import time
 
 from ledger import limits
-from ledger.audit.bounded_http import BoundedHttp
+from ledger.audit.bounded_http import BoundedHttp, Reply
 from ledger.audit.findings import OversizedError
 from ledger.audit.sources.base import LAG_PAUSES
 from ledger.audit.sources.tiled import CHECKPOINT, TiledSource
@@ -60,14 +60,16 @@ class HttpSource(TiledSource):
 
     def _locate(self, path: str) -> tuple[str, str | None]:
         """A ledger serves its log under /log, and may be named with or without that."""
-        log = f"{path}/log" if self._has(f"{path}/log/{CHECKPOINT}") else path
+        below = self._probe(f"{path}/log/{CHECKPOINT}")
+        log = f"{path}/log" if below else path
         base = log.removesuffix("/log")
-        return log, base if base != log and self._has(f"{base}/v1/ledger") else None
+        is_ledger = (below and below.size is not None) or (base != log and self._probe(f"{base}/v1/ledger"))
+        return log, base if is_ledger else None
 
-    def _has(self, path: str) -> bool:
-        """Some static servers answer any unknown path with a page."""
+    def _probe(self, path: str) -> Reply | None:
+        """Some static servers answer any unknown path with a page, which counts as no answer."""
         try:
-            content = self.http.get(path, NOTE_BYTES).content
+            reply = self.http.get(path, NOTE_BYTES)
         except OversizedError:
-            return False
-        return content is not None and not content.lstrip().startswith(b"<")
+            return None
+        return None if reply.content is None or reply.content.lstrip().startswith(b"<") else reply

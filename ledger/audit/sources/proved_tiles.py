@@ -6,6 +6,7 @@ Proof runs from the root down, so a fault is always laid at the file that has it
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 
 from ledger.audit.findings import AuditError, Finding
 from ledger.audit.sources.base import Leaf
@@ -43,19 +44,10 @@ class ProvedTiles:
         return Frontier.read(TileHashes(self._size, self.hashes), size)
 
     def leaves(self, start: int) -> Iterator[Leaf]:
-        index = start
-        while index < self._size:
-            bundle = Tile.at(None, index // WIDTH, self._size)
-            entries, signed = self._read(bundle), self._signed(bundle)
-            for position, entry, expected in zip(bundle.span, entries, signed, strict=False):
-                if leaf_hash(entry) != expected:
-                    raise AuditError(_misplaced(bundle, position, leaf_hash(entry), signed))
-                if position + 1 == bundle.span.stop:  # a reader that has its last entry asks for no more
-                    _check_count(bundle, len(entries))
-                if position >= index:
-                    yield Leaf(entry, expected)
-            _check_count(bundle, len(entries))
-            index = bundle.span.stop
+        while start < self._size:
+            bundle = Tile.at(None, start // WIDTH, self._size)
+            yield from islice(self._prove_bundle(bundle), start % WIDTH, None)
+            start = bundle.span.stop
 
     def check_spare(self, tile: Tile) -> None:
         """Check a file of another width than this log's, as far as the checkpoint covers it."""
@@ -70,6 +62,16 @@ class ProvedTiles:
 
     def _signed(self, tile: Tile) -> list[bytes]:
         return split_hashes(self.hashes(Tile.at(tile.level or 0, tile.index, self._size)))
+
+    def _prove_bundle(self, bundle: Tile) -> Iterator[Leaf]:
+        entries, signed = self._read(bundle), self._signed(bundle)
+        for index, entry, expected in zip(bundle.span, entries, signed, strict=False):
+            if leaf_hash(entry) != expected:
+                raise AuditError(_misplaced(bundle, index, leaf_hash(entry), signed))
+            if index == bundle.span[-1]:  # a reader that has its last entry asks for no more
+                _check_count(bundle, len(entries))
+            yield Leaf(entry, expected)
+        _check_count(bundle, len(entries))
 
     def _prove_full(self, tile: Tile) -> bytes:
         hashes = self._read(tile)

@@ -55,7 +55,7 @@ def test_a_file_reads_alike_however_it_was_saved(verified, text, save):
         (RECEIPT[:200], "bad receipt"),
         ("", "neither a receipt nor a checkpoint"),
         (bytes(range(256)), "file: "),
-        (bytes(2_000_000), "too long"),
+        (bytes(3_000_000), "too long"),
     ],
     ids=["index", "entry", "size", "cut", "empty", "binary", "huge"],
 )

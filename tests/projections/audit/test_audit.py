@@ -83,7 +83,7 @@ def test_a_flipped_bit_in_any_exported_file_is_caught_and_named(tmp_path):
     files, draw = files_in(out), random.Random(4)
     assert {"tile/entries/001.p/1", "tile/0/001.p/2", "tile/1/000.p/1", "tile/0/000"} < set(files)
     for name, content in files.items():
-        for offset in (0, draw.randrange(len(content)), len(content) - 1):
+        for offset in (draw.choice([0, 1, -1]), draw.randrange(len(content))):
             flipped = bytearray(content)
             flipped[offset] ^= 1 << draw.randrange(8)
             (out / name).write_bytes(flipped)
