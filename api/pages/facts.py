@@ -54,7 +54,10 @@ def rows_of(document: Document, heading: str = "", *, respell: bool = True) -> l
 
 
 def name_of(manifest: Document | None) -> str | None:
-    return (manifest["metadata"].get("title") or manifest["metadata"]["name"]) if manifest else None
+    if manifest is None:
+        return None
+    metadata = manifest["metadata"]
+    return str(metadata.get("title") or manifest["spec"].get("name") or metadata["name"])
 
 
 def implementation_rows(manifest: Document | None) -> list[Row]:

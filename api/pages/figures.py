@@ -7,7 +7,7 @@ from api.phrases import in_words
 from ledger.answers.runs import PrimaryMeasurement
 from ledger.answers.wording import quantity
 
-_FEWEST_DIGITS, _MOST_DIGITS = 3, 6
+_FEWEST_DIGITS, _MOST_DIGITS = 3, 5
 _BETWEEN_PARTS = " · "
 
 

@@ -1,0 +1,202 @@
+"""The pages in real headless Chromium."""
+
+import os
+import shutil
+
+import orjson
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from ledger.audit.signed import open_entry
+from ledger.errors import LedgerError
+from ledger.events.entry import spell_entry
+from ledger.events.envelope import Envelope, sign_event
+from ledger.events.types import DEFAULT_POLICY
+from ledger.tlog.checkpoints import Checkpoint
+from ledger.tlog.notes import LogSigner
+from ledger.tlog.receipts import Receipt
+from ledger.tlog.tree import MemoryTree
+from tests.support import events as made
+from tests.support.showcase import MARKUP
+
+PATIENCE_MS = 60_000
+PLAIN_HOST = "ledger.test"  # the test's own server, under a name that browsers do not count as secure
+FLAGS = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update", "--no-proxy-server"),
+    f"--host-resolver-rules=MAP {PLAIN_HOST} 127.0.0.1",
+]
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which(os.environ.get("KLEDGER_CHROMIUM") or "chromium")
+    if not program:
+        pytest.fail("These tests need Chromium: `apt-get install chromium`, or name it in KLEDGER_CHROMIUM.")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=FLAGS)
+
+
+@pytest.fixture
+def page(browser, site):
+    """Fails the test on a script error, a breach of the content policy, or a request to another host."""
+    with browser.new_context(base_url=site.service.url, viewport={"width": 375, "height": 800}) as context:
+        context.set_default_timeout(PATIENCE_MS)
+        page, errors, requests = context.new_page(), [], []
+        page.on("pageerror", errors.append)
+        page.on("console", lambda line: line.type == "error" and errors.append(line.text))
+        page.on("request", lambda request: requests.append(request.url))
+        yield page
+    own = (f"{site.service.url}/", f"http://{PLAIN_HOST}:{site.service.port}/", "data:")
+    assert [error for error in errors if "the server responded with a status" not in str(error)] == []
+    assert [url for url in requests if not url.startswith(own)] == []
+
+
+def attest(page, note):
+    page.get_by_text("Add a reproduction or note").click()
+    page.locator("#attest [name=note]").fill(note)
+    page.get_by_label("Time measured").fill("1.82")
+    page.get_by_role("button", name="Sign and publish").click()
+
+
+def verify(page, key, saved=None):
+    page.get_by_label("Verifier key").fill(str(key))
+    if saved:
+        page.get_by_label("A receipt that you saved").set_input_files(
+            {"name": "saved.tlog-proof", "mimeType": "text/plain", "buffer": saved}
+        )
+    page.get_by_role("button", name="Verify receipt").click()
+    return page.locator(".report .banner").inner_text()
+
+
+def test_search_open_a_run_and_compare_without_scripts(browser, site):
+    with browser.new_context(base_url=site.service.url, java_script_enabled=False) as context:
+        page = context.new_page()
+        page.goto("/")
+        page.get_by_role("searchbox").fill("baseline")
+        page.keyboard.press("Enter")
+        page.wait_for_url("**/runs?q=baseline*")
+        page.get_by_role("link", name="baseline", exact=True).click()
+        expect(page.locator(".verdict")).to_contain_text("4.1 ms")
+        expect(page.get_by_text("Checking in the browser needs JavaScript")).to_be_visible()
+        page.get_by_role("link", name="Compare with #1").click()
+        expect(page.locator(".board")).to_contain_text("2.265×")
+
+
+def test_an_unregistered_key_learns_how_to_register_then_attests_and_withdraws(page, site):
+    page.goto(site.run_path("persistent"))
+    attest(page, MARKUP)
+    expect(page.locator("#attest .outcome")).to_contain_text("is not registered")
+    expect(page.locator("#attest .how-to pre")).to_be_visible()
+    key = page.locator("#attest .how-to pre").inner_text().split()[3]
+    site.service.send(
+        "key.registered", {"key": key, "name": "Visitor", "operator": "web", "roles": ["attester"]}
+    )
+
+    page.get_by_role("button", name="Sign and publish").click()
+    expect(page.locator(".remark .said")).to_have_text(MARKUP)
+    [said] = site.service.get("/v1" + site.run_path("persistent"))["attestations"]
+    assert (said["signer"], said["note"], said["observedNs"]) == (key, MARKUP, 1_820_000)
+
+    page.get_by_text("Withdraw this").click()
+    page.get_by_label("Why you withdraw it").fill("Wrong run.")
+    page.get_by_role("button", name="Sign and withdraw").click()
+    expect(page.locator(".remark .tag")).to_have_text("withdrawn")
+
+
+def test_any_key_attests_and_disputes_where_attestations_are_open(page, site):
+    site.service.send("policy.changed", {"policy": DEFAULT_POLICY | {"openAttestations": True}})
+    try:
+        page.goto(site.run_path("case"))
+        attest(page, "Same here.")
+        expect(page.locator(".remark")).to_contain_text("Reproduced · 1.82 ms")
+        page.get_by_role("link", name="Report an issue with this run").click()
+        expect(page.locator("#dispute .key-status")).to_contain_text("open to all keys")
+        page.locator("[name=detail]").fill("The cache was warm.")
+        page.get_by_role("button", name="Sign and dispute").click()
+        expect(page.locator("aside.banner")).to_contain_text("1 open dispute")
+    finally:
+        site.service.send("policy.changed", {"policy": DEFAULT_POLICY})
+
+
+def test_a_receipt_verifies_however_it_was_saved(page, site):
+    page.goto(site.run_path("marked"))
+    page.get_by_role("button", name="Use this server’s key").click()
+    expect(page.locator(".report .banner")).to_contain_text("That proves less")
+    page.reload()
+    assert verify(page, f" {site.service.vkey} ").startswith("Verified. ")
+    saved = site.events["marked"]["receipt"].replace("\n", "\r\n").encode("utf-16")
+    assert verify(page, site.service.vkey, saved).startswith("Verified. ")
+
+
+def test_a_tampered_receipt_fails(page, site):
+    receipt, index = site.events["fused"]["receipt"], site.events["fused"]["index"]
+    lines = receipt.split("\n")
+    page.goto(site.run_path("fused"))
+    for tampered, fault in [
+        (receipt.replace(f"index {index}", f"index {index - 1}"), "does not place this entry"),
+        (receipt.replace(lines[3], "A" * 43 + "="), "does not place this entry"),
+        (
+            receipt.replace(lines[1], site.events["tiled"]["receipt"].split("\n")[1]),
+            "does not place this entry",
+        ),
+        (receipt.replace(f"\n{index + 1}\n", f"\n{index + 2}\n"), "signature does not match"),
+        (site.events["tiled"]["receipt"], "does not carry this run"),
+        ("hello", "not a receipt"),
+    ]:
+        verdict = verify(page, site.service.vkey, tampered.encode())
+        assert verdict.startswith("Not verified.")
+        assert fault in verdict
+    stranger = LogSigner(site.service.origin, made.key_of(9)).verifier_key
+    assert "not signed by this verifier key" in verify(page, stranger, receipt.encode())
+
+
+def test_a_log_that_signs_a_forged_event_fools_neither_the_browser_nor_the_command(page, site):
+    origin, data = site.service.origin, made.ingestion(site.runs["fused"])
+    signer, honest = (
+        LogSigner(origin, made.key_of(9)),
+        sign_event(site.lab, origin, "manifests.ingested", data),
+    )
+    identity = (1).to_bytes(32, "little")
+    twice = b'{"type":"run.attested",' + honest.payload[1:]
+    page.goto(site.run_path("fused"))
+    for envelope, fault in [
+        (honest._replace(public_key=site.leaked.public_key).spell(), "own signature is not valid"),
+        (Envelope(honest.payload, identity, identity + bytes(32)).spell(), "own signature is not valid"),
+        (sign_event(site.lab, "other.example", "manifests.ingested", data).spell(), "another ledger"),
+        (Envelope.sign(site.lab, twice).spell(), "repeats a key"),
+        (orjson.dumps(orjson.loads(honest.spell()) | {"more": 1}), "fixed spelling"),
+    ]:
+        entry = spell_entry(made.START, envelope)
+        tree = MemoryTree([b"first", entry, b"last"])
+        receipt = Receipt.prove(tree, 1, entry, Checkpoint.sign(signer, 3, tree.frontier.root))
+        with pytest.raises(LedgerError):
+            open_entry(entry, 1, signer.verifier_key)
+        assert fault in verify(page, signer.verifier_key, receipt.text.encode())
+
+
+def test_markup_is_shown_as_text_and_pages_fit_a_phone(page, site):
+    paths = ["/", "/runs", "/rerun-queue", "/events", "/keys", f"/trend?run={site.digest('marked')}"]
+    paths += [f"/compare?run={site.digest('fused')}&run={site.digest('marked')}"]
+    for path in [*paths, site.group_path("marked"), site.run_path("marked")]:
+        page.goto(path)
+        page.evaluate("document.querySelectorAll('details').forEach((part) => (part.open = true))")
+        assert page.evaluate("[document.documentElement.scrollWidth, window.pwned ?? 0]") == [375, 0], path
+    expect(page.locator("h1")).to_contain_text(MARKUP)
+    expect(page.locator(".said")).to_have_text([MARKUP] * 3)
+
+
+def test_a_page_outside_a_secure_context_says_why_it_cannot_verify(page, site):
+    page.goto(f"http://{PLAIN_HOST}:{site.service.port}{site.run_path('fused')}")
+    expect(page.locator("#receipt-check")).to_contain_text("only in a secure context")
+    expect(page.get_by_label("Verifier key")).to_be_hidden()
+
+
+def test_the_api_docs_work_offline(page, site):
+    page.goto("/docs")
+    operation = page.locator(".opblock", has=page.locator("[data-path='/v1/ledger']"))
+    operation.locator(".opblock-summary-control").click()
+    operation.get_by_role("button", name="Try it out").click()
+    operation.get_by_role("button", name="Execute").click()
+    expect(operation.locator(".live-responses-table")).to_contain_text(site.service.origin)

@@ -1,0 +1,206 @@
+import re
+from html.parser import HTMLParser
+from urllib.parse import parse_qs, urlsplit
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.support.showcase import MARKUP
+
+
+class Document(HTMLParser):
+    def __init__(self, response):
+        super().__init__()
+        self.response, self.tags, self._words = response, [], []
+        self.feed(response.text)
+        self.text = " ".join("".join(self._words).split())
+        self.links = [attributes["href"] for tag, attributes in self.tags if tag == "a"]
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+        self._words.append(" " * (tag in ("td", "dd", "dt")))
+
+    def handle_data(self, data):
+        self._words.append(data)
+
+
+def read(site, path, status=200, **parameters):
+    response = site.service.http.get(path, params=parameters or None)
+    assert (response.status_code, response.headers["content-type"]) == (status, "text/html; charset=utf-8"), (
+        path
+    )
+    return Document(response)
+
+
+def assert_inert(page):
+    assert (
+        "default-src 'none'; script-src 'self'; style-src 'self'"
+        in page.response.headers["content-security-policy"]
+    )
+    assert "\u202e" not in page.response.text
+    for tag, attributes in page.tags:
+        assert tag != "style"
+        assert not [name for name in attributes if name in ("style", "onerror") or name.startswith("on")]
+        assert attributes.get("x") != ""
+        if tag in ("script", "img"):
+            assert attributes["src"].startswith(("/static/", "/runs/"))
+    assert all(re.match(r"https://|/(?!/)|#", link) for link in page.links)
+
+
+@pytest.fixture(scope="module")
+def pages(site):
+    return {path: read(site, path) for path in site.paths()}
+
+
+def test_no_page_turns_ledger_text_into_markup(site, pages):
+    for page in pages.values():
+        assert_inert(page)
+        assert [tag for tag, _ in page.tags].count("h1") == 1
+    for path in ("/", "/runs", "/keys", site.run_path("marked"), site.group_path("marked")):
+        assert MARKUP in pages[path].text
+    assert "<title>57.6 µs · 2026-05-02 · &lt;img" in pages[site.group_path("marked")].response.text
+
+
+def test_what_a_visitor_types_stays_text(site):
+    for page in (
+        read(site, "/runs", q=MARKUP + "zz", hardware=MARKUP, externalId=MARKUP),
+        read(site, "/compare", run=MARKUP),
+        read(site, "/runs/x", 400, at=MARKUP),
+        read(site, f"{site.service.url}//example.org/x", 404, at="1"),
+    ):
+        assert_inert(page)
+
+
+def test_every_link_leads_somewhere(site, pages):
+    links = {link.partition("#")[0] for page in pages.values() for link in page.links if link.startswith("/")}
+    broken = [link for link in links - pages.keys() if not site.service.http.get(link).is_success]
+    assert len(links) > 100
+    assert broken == []
+
+
+@pytest.mark.parametrize(
+    ("name", "phrases"),
+    [
+        ("fused", ["1.81 ms ± 20 µs", "Rank 1 of 4, tied", "replicated", "lab producer", "seq_len = 4096"]),
+        (
+            "fused",
+            ["confirms 1.85 ms on first-host, 1.022×", "its key was not a runner", "reported → verified"],
+        ),
+        (
+            "baseline",
+            ["Compare with #1 at 1.81 ms", "To become reproducible", "loses first place", "Accessed"],
+        ),
+        ("contested", ["Contested. An independent rerun contradicts"]),
+        ("refuted", ["Contested and refuted.", "Unranked"]),
+        ("retracted", ["Retracted.", "Timer stopped early."]),
+        ("tiled", ["Superseded.", "See run"]),
+        ("distrusted", ["Distrusted.", "Leaked."]),
+        ("broken", ["Not measured", "Compile error"]),
+        ("marked", ["57.6 µs", "sol score 0.505844", "1 upheld dispute", "same external id"]),
+        ("case", ["x bf16 [64]", "All results for RMS norm", "Only entry"]),
+        ("bare", ["not on the ledger", "outside/17"]),
+    ],
+)
+def test_a_run_page_says(site, pages, name, phrases):
+    assert [phrase for phrase in phrases if phrase not in pages[site.run_path(name)].text] == []
+
+
+def test_a_run_page_links_to_namesakes_and_shows_absent_manifests_by_digest(site, pages):
+    assert site.run_path("marked") in pages[site.run_path("namesake")].links
+    assert (
+        f"{site.runs['bare']['spec']['workloadDigest']} not on the ledger"
+        in pages[site.run_path("bare")].text
+    )
+
+
+def test_staleness_follows_the_date(site):
+    notices = [
+        "Not re-observed" in read(site, site.run_path("baseline"), now=now).text
+        for now in ("2026-06-01", "2027-06-01")
+    ]
+    assert notices == [False, True]
+
+
+def test_a_leaderboard_shows_ties_records_and_exclusions(site, pages):
+    text = pages[site.group_path("fused")].text
+    assert re.search(r"1 tied fused .* 1 tied persistent .* 2 contested .* 3 baseline", text)
+    assert re.search(
+        r"from 4.1 ms to 1.81 ms.*Excluded runs.*distrusted.*retracted.*refuted.*superseded", text
+    )
+
+
+def test_comparison_trend_and_summary(site, pages):
+    compared = f"/compare?run={site.digest('fused')}&run="
+    assert "2.265×" in pages[compared + site.digest("baseline")].text
+    assert re.search(
+        "Not comparable.*environment.hardware.product", pages[compared + site.digest("marked")].text
+    )
+    assert "regression 57.6 µs → 70 µs from 2026-04-08" in pages[f"/trend?run={site.digest('nightly')}"].text
+    assert "2.265×" in pages["/summary?suite=layers&implementation=fused&baseline=baseline"].text
+
+
+def test_an_earlier_size_is_announced_and_carried(site):
+    at = str(site.size_with_two)
+    for path in ("/", "/runs", "/events", site.run_path("tiled"), site.group_path("tiled")):
+        page = read(site, path, at=at)
+        assert f"as it stood at {at} of" in page.text
+        assert "Superseded" not in page.text
+        leaving = {
+            link.partition("#")[0] for link in page.links if parse_qs(urlsplit(link).query).get("at") != [at]
+        }
+        assert {link for link in leaving if not link.endswith("/receipt")} <= {
+            "",
+            path,
+            "/docs",
+            "/log/checkpoint",
+        }
+    assert "See this page today" in read(site, site.run_path("fused"), 404, at=at).text
+
+
+def test_search_takes_blank_fields_pages_and_digests(site):
+    found = read(site, "/runs", q=" persist ", hardware="", evidence="", at="")
+    assert [link for link in found.links if link.startswith("/runs/")] == [site.run_path("persistent")]
+    assert "No run matches" in read(site, "/runs", q="nothing").text
+    [following] = [link for link in read(site, "/runs", q="nvidia", limit=2).links if "cursor" in link]
+    assert "q=nvidia" in following
+    for typed in (site.digest("bare")[7:19], "outside/17"):
+        assert site.service.http.get("/runs", params={"q": typed}).headers["location"] == site.run_path(
+            "bare"
+        )
+
+
+def test_withdrawn_words_are_gone_at_every_size(site):
+    said = site.service.send(
+        "run.attested", {"run": site.digest("case"), "kind": "reproduced", "note": "regretted"}
+    )
+    paths = ("/", "/events", f"/events/{said['index']}", site.run_path("case"))
+    assert all("regretted" in read(site, path).text for path in paths)
+    site.service.send("event.withdrawn", {"event": said["id"], "reason": "Sent in haste."})
+    assert not any(
+        "regretted" in read(site, path, at=at).text for path in paths for at in ("", said["index"] + 1)
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("baseline", ["rank 3 of 4", "reported"]),
+        ("fused", ["tied 1 of 4", "replicated"]),
+        ("case", ["only entry", "reported"]),
+        ("refuted", ["refuted", "reported", "contested"]),
+    ],
+)
+def test_badge(site, name, words):
+    response = site.service.http.get(site.run_path(name) + "/badge.svg")
+    assert response.headers["content-type"].startswith("image/svg+xml")
+    assert [text.text for text in ElementTree.fromstring(response.text).iterfind(".//{*}text")] == words
+
+
+def test_people_get_error_pages_and_programs_get_problems(site):
+    assert "no page at this address" in read(site, "/nowhere", 404).text
+    assert "a prefix needs 8 hex digits" in read(site, "/runs/abc", 404).text
+    assert "Evidence: Input should be" in read(site, "/runs", 400, evidence="certain").text
+    read(site, "/operations/unknown", 404)
+    for path in ("/v1/nowhere", "/v1/runs/abc", "/log/nowhere"):
+        assert site.service.http.get(path).headers["content-type"] == "application/problem+json"
+    assert not {"/", "/runs", "/docs", "/trend"} & site.service.get("/openapi.json")["paths"].keys()
