@@ -22,10 +22,18 @@ async function* steps() {
   const event = await openEntry(receipt.entry, key.name);
   yield `Its event was signed by ${event.signer}, and logged at ${event.at}.`;
   if (expected.run) {
-    const { status, timing, measurements } = await runIn(event, expected.run);
-    yield `The event carries this run, which says: ${status}, ${JSON.stringify(timing?.latencyNs ? { latencyNs: timing.latencyNs } : (measurements?.[0] ?? {}))}.`;
+    yield `The event carries this run, which says: ${claimOf(await runIn(event, expected.run))}.`;
   }
   demand(event.id === expected.event, "The receipt is of another event than the one that this page names.");
+}
+
+/** The signed figures, so that the reader can hold the page's against them. */
+function claimOf({ status, timing, measurements = [] }) {
+  const centres = ["mean", "median"].filter((statistic) => timing && statistic in timing.latencyNs);
+  const figures = timing
+    ? centres.map((statistic) => `${statistic} ${timing.latencyNs[statistic].toLocaleString("en")} ns`)
+    : measurements.slice(0, 1).map(({ statistic, value, unit }) => `${statistic} ${value} ${unit}`);
+  return [status, ...figures].join(", ");
 }
 
 async function receiptText() {

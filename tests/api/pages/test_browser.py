@@ -124,6 +124,7 @@ def test_a_receipt_verifies_however_it_was_saved(page, site):
     page.goto(site.run_path("marked"))
     page.get_by_role("button", name="Use this server’s key").click()
     expect(page.locator(".report .banner")).to_contain_text("That proves less")
+    expect(page.locator(".report")).to_contain_text("passed, mean 57,600 ns")
     page.reload()
     assert verify(page, f" {site.service.vkey} ").startswith("Verified. ")
     saved = site.events["marked"]["receipt"].replace("\n", "\r\n").encode("utf-16")

@@ -5,6 +5,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from tests.support import events as made
+from tests.support.service import Service
 from tests.support.showcase import MARKUP
 
 
@@ -204,3 +206,28 @@ def test_people_get_error_pages_and_programs_get_problems(site):
     for path in ("/v1/nowhere", "/v1/runs/abc", "/log/nowhere"):
         assert site.service.http.get(path).headers["content-type"] == "application/problem+json"
     assert not {"/", "/runs", "/docs", "/trend"} & site.service.get("/openapi.json")["paths"].keys()
+
+
+def test_absurd_figures_and_dates_break_no_page(site):
+    workload, kernel = made.workload("absurd"), made.implementation("absurd")
+    for name, value, year in [("huge", 1.7e308, "0001"), ("tiny", 5e-324, "2026")]:
+        figures = [{"metric": "latency", "statistic": "mean", "unit": "s", "value": value}]
+        run = made.run(None, of=workload, by=kernel, measurements=figures, observed=f"{year}-01-01T00:00Z")
+        site.ingest(name, run, workload, kernel)
+    trend = f"/trend?run={site.digest('tiny')}"
+    for path in (
+        site.run_path("huge"),
+        site.run_path("tiny"),
+        site.group_path("tiny"),
+        trend,
+        "/rerun-queue",
+    ):
+        assert not re.search(r'="-?(nan|inf)', read(site, path).response.text)
+
+
+def test_an_empty_ledger_under_a_path(tmp_path):
+    with Service(tmp_path / "data", env={"KLEDGER_PUBLIC_URL": "https://lab.example/kernels"}) as service:
+        for path in ("/", "/runs", "/groups", "/records", "/suites", "/rerun-queue"):
+            page = Document(service.http.get(path))
+            assert ("p", {"class": "empty"}) in page.tags
+            assert all(link.startswith(("/kernels/", "#")) for link in page.links)
