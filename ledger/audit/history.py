@@ -24,16 +24,13 @@ def require_earlier(
                 f" but its key has signed a checkpoint of {seen.size:,}"
             )
             raise AuditError(Finding(cause, checkpoint.size))
+        if seen.size == checkpoint.size:  # before the source is read, so that an outage cannot hide it
+            _require_root(seen, checkpoint.root)
     wanted = {*sizes, *(seen.size for seen in earlier if seen.size < checkpoint.size)} - {0}
     frontiers = {0: Frontier(), **(source.frontiers(checkpoint, wanted) if wanted else {})}
     for seen in sorted(earlier, key=lambda seen: seen.size):
-        root = checkpoint.root if seen.size == checkpoint.size else frontiers[seen.size].root
-        if root != seen.root:
-            cause = (
-                f"fork: the log's first {seen.size:,} entries have the root {b64.encode(root)},"
-                f" but its key has signed {b64.encode(seen.root)} for them"
-            )
-            raise AuditError(Finding(cause))
+        if seen.size < checkpoint.size:
+            _require_root(seen, frontiers[seen.size].root)
     return frontiers
 
 
@@ -49,3 +46,12 @@ def leaves(
         yield leaf
     if edge.head != goal:
         raise AuditError(Finding("its root is not that of the log's entries", file="checkpoint"))
+
+
+def _require_root(seen: Checkpoint, root: bytes) -> None:
+    if root != seen.root:
+        cause = (
+            f"fork: the log's first {seen.size:,} entries have the root {b64.encode(root)},"
+            f" but its key has signed {b64.encode(seen.root)} for them"
+        )
+        raise AuditError(Finding(cause))

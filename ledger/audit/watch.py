@@ -13,6 +13,7 @@ from ledger.audit.saved import read_checkpoint
 from ledger.audit.signed import SignedEntry, open_entry, signer_of
 from ledger.audit.sources.base import LAG_PAUSES, Source
 from ledger.durable import write_file
+from ledger.errors import UnreachableError
 from ledger.tlog.checkpoints import Checkpoint
 from ledger.tlog.notes import VerifierKey
 from ledger.tlog.tree import Frontier
@@ -60,10 +61,10 @@ def _latest(source: Source, before: Checkpoint | None) -> Checkpoint:
         if before is None or now.size >= before.size:
             break
         time.sleep(pause)
-        again = source.checkpoint()
         try:
+            again = source.checkpoint()
             history.require_earlier(source, again, [now])
-        except AuditError:
+        except (AuditError, UnreachableError):
             break
         now = again
     return now

@@ -104,3 +104,20 @@ def test_without_once_it_outlasts_an_outage_and_ends_at_a_fork(tmp_path, monkeyp
     lines = [json.loads(line) for line in outcome.out.splitlines()]
     assert [(line["ok"], line.get("size")) for line in lines] == [(True, 5), (True, 7), (False, None)]
     assert len(list(tmp_path.glob("kledger/watch/*/conflict-*"))) == 2
+
+
+@pytest.mark.parametrize(
+    ("other", "cause"), [(honest_log().pad(7, "b"), "fork"), (honest_log(6), "rollback")]
+)
+def test_an_outage_does_not_hide_what_two_checkpoints_prove(watched, tmp_path, other, cause):
+    watched(honest_log(7)).ok()
+    shown = [other.checkpoint().note]
+
+    def failing(path, _):
+        if path == "/checkpoint" and shown:
+            return 200, {}, shown.pop()
+        return (404 if shown else 418), {}, b""
+
+    outcome = watched(failing)
+    assert (outcome.status, cause in outcome.err) == (1, True)
+    assert len(list(tmp_path.glob("conflict-*"))) == 2
