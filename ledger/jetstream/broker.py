@@ -57,14 +57,14 @@ async def _raw(message: Any) -> Any:
 
 
 class Broker:
-    def __init__(self, subjects: Subjects) -> None:
+    def __init__(self, subjects: Subjects, consumer: str = INBOX_CONSUMER) -> None:
         self.empty_pulls = 0  # in a row, the one under way included
         self._subjects = subjects
         self._broker = _SharedConnection(logger=None, decoder=_raw)
         self._inbox = self._broker.subscriber(
             subjects.inbox,
             stream=JStream(subjects.inbox_stream, declare=False),
-            durable=INBOX_CONSUMER,
+            durable=consumer,
             pull_sub=PullSub(),
             ack_policy=AckPolicy.MANUAL,
             no_reply=True,

@@ -1,6 +1,7 @@
 """Making a ledger's streams, keeping their settings safe, and judging the servers that hold them."""
 
 import logging
+import secrets
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,6 +19,7 @@ REDELIVERY_SECONDS = 3
 _MESSAGE_BYTES = limits.NATS_MESSAGE_BYTES + 4 * limits.KIB  # with headers
 _NO_CONSUMER = 10014
 _CANNOT_REPLICATE = 10074
+_CONSUMER_STORE_FAILED = 10104
 
 # Under these a stream drops nothing by itself. An admin may still cap its size: a full one refuses writes.
 _KEEP_EVERYTHING = {"max_age": 0, "discard": "new", "max_msg_size": _MESSAGE_BYTES}
@@ -53,7 +55,8 @@ class Provisioner:
         subjects = [self._subjects.artifacts("C.>"), self._subjects.artifacts("M.>")]
         await self._declare(self._subjects.artifact_stream, subjects=subjects, allow_rollup_hdrs=True)
 
-    async def inbox(self) -> None:
+    async def inbox(self) -> str:
+        """Returns the name of the inbox's one consumer."""
         stream = self._subjects.inbox_stream
         await self._declare(
             stream,
@@ -66,19 +69,31 @@ class Provisioner:
         except RefusedError as error:
             if error.code != _NO_CONSUMER:
                 raise
-            consumer = {
-                "durable_name": INBOX_CONSUMER,
-                "ack_policy": "explicit",
-                "ack_wait": REDELIVERY_SECONDS * 10**9,
-                "max_ack_pending": 1,  # keeps the inbox's order through redeliveries and failovers
-            }
-            call = f"CONSUMER.DURABLE.CREATE.{stream}.{INBOX_CONSUMER}"
-            await self._jetstream.manage(call, {"stream_name": stream, "config": consumer})
+            others = (await self._jetstream.manage(f"CONSUMER.NAMES.{stream}"))["consumers"]
+            return str(others[0]) if others else await self._create_consumer(INBOX_CONSUMER)
+        return INBOX_CONSUMER
 
-    async def renew_consumer(self) -> None:
-        """Start the inbox's consumer again. The messages that it had not acknowledged stay."""
-        await self._jetstream.manage(f"CONSUMER.DELETE.{self._subjects.inbox_stream}.{INBOX_CONSUMER}")
-        await self.inbox()
+    async def delete_consumer(self, name: str) -> None:
+        """The messages that it had not acknowledged stay in the inbox."""
+        await self._jetstream.manage(f"CONSUMER.DELETE.{self._subjects.inbox_stream}.{name}")
+
+    async def _create_consumer(self, name: str) -> str:
+        stream = self._subjects.inbox_stream
+        config = {
+            "durable_name": name,
+            "ack_policy": "explicit",
+            "ack_wait": REDELIVERY_SECONDS * 10**9,
+            "max_ack_pending": 1,  # keeps the inbox's order through redeliveries and failovers
+        }
+        try:
+            call = f"CONSUMER.DURABLE.CREATE.{stream}.{name}"
+            await self._jetstream.manage(call, {"stream_name": stream, "config": config})
+        except RefusedError as error:
+            # The damaged files of an earlier consumer make its name unusable, and cannot be deleted from here.
+            if error.code != _CONSUMER_STORE_FAILED or name != INBOX_CONSUMER:
+                raise
+            return await self._create_consumer(f"{name}-{secrets.token_hex(4)}")
+        return name
 
     async def seal_log(self) -> None:
         """Stop every append to the log stream, for good."""

@@ -145,39 +145,39 @@ class Session:
             local, parts.queue, parts.admitter, self._follower, recovery, signer, parts.metrics, self._alone
         )
         await sequencer.recover()
-        await self._streams.inbox()
+        consumer = await self._streams.inbox()
         await self._streams.artifacts()
         log.info("sequencing", extra={"size": local.size})
         self.is_active = True
         parts.report(None)
         await race(
             sequencer.run(),
-            self._serve_inbox(),
+            self._serve_inbox(consumer),
             scrub_stream(local, self._follower.stream),
             self.artifacts.keep_mended(),
         )
 
-    async def _serve_inbox(self) -> None:
+    async def _serve_inbox(self, consumer: str) -> None:
         module = await asyncio.to_thread(importlib.import_module, "ledger.jetstream.broker")
-        broker: Broker = module.Broker(self._parts.identity.subjects)
+        broker: Broker = module.Broker(self._parts.identity.subjects, consumer)
         await broker.attach(self._jetstream.client)
         self._broker = broker
         self._broker_up.set()
-        await race(broker.serve_inbox(self._decide), self._keep_streams(broker))
+        await race(broker.serve_inbox(self._decide), self._keep_streams(broker, consumer))
 
-    async def _keep_streams(self, broker: "Broker") -> None:
+    async def _keep_streams(self, broker: "Broker", consumer: str) -> None:
         """A consumer that is gone, or whose state a power cut has spoilt, looks like an idle inbox."""
         was_waiting = False
         while True:
             await asyncio.sleep(_UPKEEP_SECONDS)
-            await self._streams.inbox()
+            if await self._streams.inbox() != consumer:
+                raise UnreachableError("the inbox has a new consumer")
             await self._streams.log()
             await self._streams.artifacts()
             is_waiting = (await self._jetstream.info(self._jetstream.subjects.inbox_stream)).count > 0
             if was_waiting and is_waiting and broker.empty_pulls > _UPKEEP_SECONDS:
-                log.warning("the inbox holds messages that it does not deliver; renewing its consumer")
-                await self._streams.renew_consumer()
-                is_waiting = False
+                await self._streams.delete_consumer(consumer)
+                raise UnreachableError("the inbox's consumer had stopped delivering, and is being renewed")
             was_waiting = is_waiting
 
     async def _decide(self, envelopes: list[bytes], with_receipts: bool) -> Iterable[Answer]:

@@ -102,7 +102,7 @@ async def check_accounts(cluster):
         assert await until_answered(lambda: state_of(jetstream)) == before
 
         # The control: within the ledger's own account, a reply subject does reach the log.
-        await owner.publish(f"$JS.API.STREAM.INFO.{SUBJECTS.log_stream}", b"", reply=SUBJECTS.log)
+        await owner.publish(SUBJECTS.inbox, b"junk", reply=SUBJECTS.log)
         async with asyncio.timeout(60):
             while (await until_answered(lambda: state_of(jetstream)))[0].count == before[0].count:
                 await asyncio.sleep(0.05)

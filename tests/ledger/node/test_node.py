@@ -210,3 +210,17 @@ async def test_a_consumer_that_has_stopped_delivering_is_renewed(tmp_path, serve
         await (await js.pull_subscribe_bind("sequencer", stream)).fetch(timeout=60)  # and never acknowledged
     async with node_on(server, tmp_path / "data") as node:
         await until(lambda: node.size == 2)
+
+
+async def test_the_inbox_is_served_after_its_consumers_files_are_damaged(tmp_path, server):
+    """Newer servers refuse such a consumer's name from then on."""
+    async with node_on(server, tmp_path / "data") as node:
+        await ready(node)
+    server.stop()
+    [meta] = server.store.glob("**/obs/sequencer/meta.inf")
+    meta.write_bytes(b"X" + meta.read_bytes()[1:])
+    server.start()
+    async with node_on(server, tmp_path / "data") as node, connected(node.nats) as client:
+        await ready(node)
+        [answer] = await InboxClient(client, node.subjects).submit(sources(node, "a"))
+        assert answer.index == 1
