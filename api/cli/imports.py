@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -12,7 +12,9 @@ from api.cli.options import DEFAULT_URL, Json, KeyFile, Url, Vkey
 from api.cli.progress import progress_bar
 
 if TYPE_CHECKING:
+    from ledger.client import Client
     from ledger.importers import Options
+    from ledger.publishing.reruns import Judge
 
 
 Files = Annotated[
@@ -78,10 +80,28 @@ def import_files(
         )
         if as_rerun:
             ledger = to if isinstance(to, Client) else stack.enter_context(connect(url, None, vkey))
-            reruns.report_reruns(plan, ledger, to, all_matches, advance)
+            reruns.report_reruns(plan, ledger, to, all_matches, _judge(ledger), advance)
         elif to and signer:
             ingestion.ingest(plan, to, signer.id, advance)
         else:
             rehearsed = first_rows(ingestion.rehearse(plan, advance))
     print_report(plan.report, rehearsed, "rerun" if as_rerun else "run", dry_run=dry_run, as_json=as_json)
     raise typer.Exit(int(plan.report.failed))
+
+
+def _judge(ledger: "Client") -> "Judge":
+    from ledger.answers.base import Outcome
+    from ledger.answers.runs import PrimaryMeasurement
+    from ledger.events.types import Policy
+    from ledger.manifests.primary import primary_of
+    from ledger.manifests.run import RunSpec
+    from projections.policy.outcomes import outcome_of, ratio_of
+
+    policy = cast(Policy, ledger.info().policy)
+
+    def judge(claimed: PrimaryMeasurement, rerun: RunSpec) -> Outcome:
+        found = primary_of(rerun) if rerun["status"] == "passed" else None
+        ratio = ratio_of(claimed.value, found.value) if found else None
+        return outcome_of(rerun["status"], ratio, claimed.value, claimed.unit, policy)
+
+    return judge

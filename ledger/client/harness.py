@@ -81,17 +81,20 @@ def rerun_of(claim: Run, result: Bundle, host: str | None = None) -> Draft:
     The caller vouches that it is the same work: the claim's workload, implementation and protocol are
     adopted. Figures, environment and artifacts stay the result's own.
     """
-    runs = [manifest for manifest in result.manifests if manifest["kind"] == "BenchmarkRun"]
-    if len(runs) != 1:
-        raise Rejection(Code.MALFORMED, f"result: must hold one run, not {len(runs)}")
-    if not (host := host or result.host):
-        raise Rejection(Code.MALFORMED, "host: a rerun must name the machine that it ran on")
-    [run] = runs
+    run = _only_run(result)
     claimed = claim.manifests.run["spec"]
     spec: dict[str, Any] = {**run["spec"], **{field: claimed[field] for field in _ADOPTED}}
     if claim.primary and "timing" in spec:
         spec["timing"] = _led_by(claim.primary.statistic, spec["timing"])
-    data = {"of": claim.digest, "host": host, "run": {**run, "spec": spec}}
+    return rerun_as_written(claim.digest, {**run, "spec": spec}, result, host)
+
+
+def rerun_as_written(claim: str, run: Mapping[str, Any], result: Bundle, host: str | None) -> Draft:
+    """`run` names the claim's work already. Its environment and artifacts are taken from `result`."""
+    if not (host := host or result.host):
+        raise Rejection(Code.MALFORMED, "host: a rerun must name the machine that it ran on")
+    spec = run["spec"]
+    data = {"of": claim, "host": host, "run": run}
     for manifest in result.manifests:
         if (
             manifest["kind"] == "ExecutionEnvironment"
@@ -101,6 +104,13 @@ def rerun_of(claim: Run, result: Bundle, host: str | None = None) -> Draft:
     named = {artifact.digest for artifact in run_artifacts(run["spec"])}
     own = [artifact for artifact in result.artifacts if digest_bytes(content_of(artifact)) in named]
     return Draft("rerun.reported", data, own)
+
+
+def _only_run(result: Bundle) -> Mapping[str, Any]:
+    runs = [manifest for manifest in result.manifests if manifest["kind"] == "BenchmarkRun"]
+    if len(runs) != 1:
+        raise Rejection(Code.MALFORMED, f"result: must hold one run, not {len(runs)}")
+    return runs[0]
 
 
 def _led_by(statistic: str, timing: dict[str, Any]) -> dict[str, Any]:

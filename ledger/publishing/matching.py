@@ -1,71 +1,99 @@
 """Which runs on the ledger a result can be a rerun of."""
 
-from functools import lru_cache
-from typing import NamedTuple, cast
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple
 
 from ledger.admission.reruns import mismatch
-from ledger.answers.runs import Run
+from ledger.answers.runs import PrimaryMeasurement, RunItem
 from ledger.client import Client
 from ledger.errors import NotFoundError
-from ledger.events.inspection import claim_of
+from ledger.events.inspection import Claim, claim_of
 from ledger.manifests.environment import ExecutionEnvironment
+from ledger.manifests.identity import manifest_digest, validate
 from ledger.manifests.run import BenchmarkRun
 
-_REMEMBERED = 1024
+_RUNS_PER_REQUEST = 30  # listing this many runs costs about as much as one more request
+_WORKLOADS_LOOKED_UP = 20  # to say why nothing matched; a wrong option would cost a request for each row
+
+
+class Candidate(NamedTuple):
+    digest: str
+    primary: PrimaryMeasurement
+    signer: str
+    ingestion: int  # its index in the log
 
 
 class Match(NamedTuple):
-    candidates: list[str]  # digests
+    candidates: list[Candidate]
     reason: str  # why there is not exactly one
 
 
 class Matcher:
-    """A file's rows come in clusters of the same work, so the ledger's latest answers are remembered."""
+    """Knows all the results beforehand, and so asks the ledger about many at a time."""
 
-    def __init__(self, ledger: Client) -> None:
+    def __init__(self, ledger: Client, results: Iterable[BenchmarkRun]) -> None:
         self._ledger = ledger
-        self.run = lru_cache(_REMEMBERED)(lambda digest: ledger.run(digest))
-        self.environment = lru_cache(_REMEMBERED)(self._environment)
-        self._groups = lru_cache(_REMEMBERED)(self._groups_of)
-        self._has_workload = lru_cache(_REMEMBERED)(lambda digest: any(ledger.runs(workload=digest, limit=1)))
+        self._workloads: dict[tuple[str, str], set[str]] = defaultdict(set)
+        for run in results:
+            spec = run["spec"]
+            self._workloads[spec["implementationDigest"], spec["protocolDigest"]].add(spec["workloadDigest"])
+        self._workload_is_known: dict[str, bool] = {}
+        self.environment = cache(self._environment)
+        self._groups = cache(self._groups_by_workload)
+        self._claims = cache(self._claims_ingested_at)
 
     def match(self, run: BenchmarkRun, digest: str, environment: ExecutionEnvironment | None) -> Match:
         if environment is None:
             return Match([], "its environment is neither in the files nor on the ledger")
         rerun, hardware = claim_of(run["spec"]), environment["spec"]["hardware"]
-        candidates: list[str] = []
+        candidates: list[Candidate] = []
         causes: list[str] = []
-        for digests in self._groups(rerun.workload, rerun.implementation, rerun.protocol):
-            if digest in digests:
+        for group in self._groups(rerun.implementation, rerun.protocol).get(rerun.workload, {}).values():
+            others = [other for other in group if other.digest != digest]
+            if len(others) < len(group):
                 causes.insert(0, "it is on the ledger as a run, and a run cannot be its own rerun")
-            if others := [other for other in digests if other != digest]:
-                claim, claimed_on = _manifests_of(self.run(others[0]))
-                if cause := mismatch(
-                    claim_of(claim["spec"]), claimed_on["spec"]["hardware"], rerun, hardware
-                ):
+            if others:
+                # The runs of one group agree in all that a mismatch turns on, so one answers for all.
+                claim = self._claims(others[0].ingestion)[others[0].digest]
+                claimed_on = self.environment(claim.environment)
+                assert claimed_on  # admission takes no run without it
+                if cause := mismatch(claim, claimed_on["spec"]["hardware"], rerun, hardware):
                     causes.append(cause.removeprefix("data."))
                 else:
                     candidates += others
         if candidates:
             return Match(candidates, f"{len(candidates)} runs match")
-        if causes:
-            return Match([], causes[0])
-        if self._has_workload(rerun.workload):
-            return Match([], "no passed, active run of its workload has its implementation and protocol")
-        return Match([], "no run has its workload: give the claims' --source, --revision and --suite")
+        return Match([], causes[0] if causes else self._why_none(rerun.workload))
 
-    def _groups_of(self, workload: str, implementation: str, protocol: str) -> list[list[str]]:
-        """The runs of one group agree in all that a mismatch turns on, so one of them answers for all."""
-        groups: dict[str, list[str]] = {}
-        for run in self._ledger.runs(
-            workload=workload,
-            implementation=implementation,
-            protocol=protocol,
-            status="passed",
-            state="active",
-        ):
-            groups.setdefault(run.group, []).append(run.digest)
-        return list(groups.values())
+    def _groups_by_workload(
+        self, implementation: str, protocol: str
+    ) -> dict[str, dict[str, list[Candidate]]]:
+        def listed(workload: str | None = None, limit: int | None = None) -> Iterable[RunItem]:
+            return self._ledger.runs(
+                implementation=implementation, protocol=protocol, workload=workload,
+                status="passed", state="active", limit=limit,
+            )  # fmt: skip
+
+        workloads = self._workloads[implementation, protocol]
+        most = _RUNS_PER_REQUEST * len(workloads)
+        runs = list(listed(limit=most))
+        if len(runs) == most:  # the files hold a small part of what this implementation has run
+            runs = [run for workload in workloads for run in listed(workload)]
+        groups: dict[str, dict[str, list[Candidate]]] = {workload: {} for workload in workloads}
+        for run in runs:
+            if run.workload in groups and run.primary:
+                candidate = Candidate(run.digest, run.primary, run.signer, run.index)
+                groups[run.workload].setdefault(run.group, []).append(candidate)
+        return groups
+
+    def _claims_ingested_at(self, index: int) -> dict[str, Claim]:
+        """A list does not name a run's environment. Its ingestion does, and those of dozens more."""
+        manifests = map(validate, self._ledger.event(index).data["manifests"])
+        return {
+            manifest_digest(run): claim_of(run["spec"]) for run in manifests if run["kind"] == "BenchmarkRun"
+        }
 
     def _environment(self, digest: str) -> ExecutionEnvironment | None:
         try:
@@ -74,6 +102,12 @@ class Matcher:
             return None
         return manifest if manifest["kind"] == "ExecutionEnvironment" else None
 
-
-def _manifests_of(run: Run) -> tuple[BenchmarkRun, ExecutionEnvironment]:
-    return cast(BenchmarkRun, run.manifests.run), cast(ExecutionEnvironment, run.manifests.environment)
+    def _why_none(self, workload: str) -> str:
+        known = self._workload_is_known
+        if workload not in known:
+            if len(known) == _WORKLOADS_LOOKED_UP:
+                return "no passed, active run has its workload, implementation and protocol"
+            known[workload] = any(self._ledger.runs(workload=workload, limit=1))
+        if known[workload]:
+            return "no passed, active run of its workload has its implementation and protocol"
+        return "no run has its workload: give the claims' --source, --revision and --suite"

@@ -1,11 +1,15 @@
 """Reporting a plan's results as reruns of the runs on the ledger that they can be reruns of."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from ledger.client import Client, Draft, rerun_of
+from ledger.answers.base import Outcome
+from ledger.answers.runs import PrimaryMeasurement
+from ledger.client import Client, Draft
+from ledger.client.harness import rerun_as_written
 from ledger.manifests.identity import manifest_digest
+from ledger.manifests.run import RunSpec
 from ledger.publishing.ingestion import Destination, account_for_artifacts
-from ledger.publishing.matching import Matcher
+from ledger.publishing.matching import Candidate, Matcher
 from ledger.publishing.plan import Plan, Progress
 from ledger.publishing.report import LISTED, Unpaired
 
@@ -13,22 +17,28 @@ UNKNOWN_HOST = "unknown"
 UNMATCHED = "it is a rerun of no run on the ledger"
 AMBIGUOUS = "it could be a rerun of several runs; --all-matches reports it for each"
 
+Judge = Callable[[PrimaryMeasurement, RunSpec], Outcome]
+"""What a rerun says about a claim under the ledger's policy. Asking the ledger would cost a request each."""
+
 
 def report_reruns(
-    plan: Plan, ledger: Client, to: Destination | None, all_matches: bool, progress: Progress
+    plan: Plan, ledger: Client, to: Destination | None, all_matches: bool, judge: Judge, progress: Progress
 ) -> None:
     """Matches against `ledger` and sends to `to`, or in a dry run nowhere. Fails if nothing matches."""
-    report, drafts = plan.report, _match(plan, ledger, all_matches, progress)
+    claims: dict[str, Candidate] = {}
+    report, drafts = plan.report, _match(plan, ledger, all_matches, claims, progress)
     if to is None:
         report.accepted = sum(1 for _ in drafts)
     else:
-        _send(plan, drafts, to, ledger)
+        _send(plan, drafts, to, ledger, claims, judge)
     report.failed |= not (report.accepted or report.duplicate or report.signed)
 
 
-def _match(plan: Plan, ledger: Client, all_matches: bool, progress: Progress) -> Iterator[Draft]:
-    """A rerun for each result that has one candidate. The others are listed in the report."""
-    report, matcher = plan.report, Matcher(ledger)
+def _match(
+    plan: Plan, ledger: Client, all_matches: bool, claims: dict[str, Candidate], progress: Progress
+) -> Iterator[Draft]:
+    """A rerun for each result that has one candidate, which joins `claims`. The report lists the others."""
+    report, matcher = plan.report, Matcher(ledger, (result.run for result, _ in plan.results()))
     for result, bundle in plan.results(attach_to_each=True):
         progress(1)
         environment = result.environment or matcher.environment(result.run["spec"]["environmentDigest"])
@@ -37,16 +47,26 @@ def _match(plan: Plan, ledger: Client, all_matches: bool, progress: Progress) ->
             report.skipped[AMBIGUOUS if candidates else UNMATCHED] += 1
             listed = report.ambiguous if candidates else report.unmatched
             if len(listed) < LISTED:
-                listed.append(Unpaired(result.title, result.external_id, reason, candidates))
+                digests = [candidate.digest for candidate in candidates]
+                listed.append(Unpaired(result.title, result.external_id, reason, digests))
             continue
         if result.host is None:
             report.note(f"No host is named, so the reruns say {UNKNOWN_HOST}. Give --host NAME.")
-        for digest in candidates:
-            yield rerun_of(matcher.run(digest), bundle, result.host or UNKNOWN_HOST)
+        for claim in candidates:
+            claims[claim.digest] = claim
+            yield rerun_as_written(claim.digest, result.run, bundle, result.host or UNKNOWN_HOST)
 
 
-def _send(plan: Plan, drafts: Iterable[Draft], to: Destination, ledger: Client) -> None:
-    report, landed = plan.report, []
+def _send(
+    plan: Plan,
+    drafts: Iterable[Draft],
+    to: Destination,
+    ledger: Client,
+    claims: dict[str, Candidate],
+    judge: Judge,
+) -> None:
+    report = plan.report
+    last_by_claimant: dict[str, Draft] = {}
     for submission in to.send_all(drafts, receipts=False):
         if submission.status == "rejected":
             report.refused(submission.code, submission.message or "", 1)
@@ -55,10 +75,13 @@ def _send(plan: Plan, drafts: Iterable[Draft], to: Destination, ledger: Client) 
         else:
             report.accepted += submission.status == "accepted"
             report.duplicate += submission.status != "accepted"
-            landed.append((submission.draft.data["of"], manifest_digest(submission.draft.data["run"])))
+            claim = claims[submission.draft.data["of"]]
+            report.outcomes[judge(claim.primary, submission.draft.data["run"]["spec"])] += 1
+            last_by_claimant[claim.signer] = submission.draft
         account_for_artifacts(plan, submission)
-    for claim, digest in landed:
-        for rerun in [rerun for rerun in ledger.run(claim).reruns if rerun.digest == digest][-1:]:
-            report.outcomes[rerun.outcome] += 1
+    # Whether a runner's word counts turns on whose claim it is, so one rerun answers for each claimant.
+    for draft in last_by_claimant.values():
+        digest = manifest_digest(draft.data["run"])
+        for rerun in [rerun for rerun in ledger.run(draft.data["of"]).reruns if rerun.digest == digest][-1:]:
             if not rerun.counts:
                 report.note(f"Some reruns do not count towards evidence: {rerun.not_counted}.")

@@ -6,11 +6,13 @@ import os
 import pty
 import re
 import subprocess
+from collections import Counter
 from contextlib import suppress
 
 import pytest
 
 from ledger.client import Client
+from ledger.client.http import Http
 from ledger.encoding.canonical import digest_bytes
 from ledger.importers import Result
 from tests.support.cli import kledger
@@ -259,6 +261,29 @@ def test_unmatched_and_ambiguous_results_are_listed_and_not_reported(service, pu
     outcome = kledger("import", *rerun, "--source", "another", env=service.env)
     assert outcome.status == 1
     assert "Unmatched" in outcome.out
+
+
+def test_reruns_are_matched_in_bulk_and_judged_as_the_ledger_judges_them(
+    service, publish, runs, runner, tmp_path, monkeypatch
+):
+    def measured(day, sizes, time):
+        rows = [f"sweep,swept,{time(size)},H100,2025-05-{day},{size}\n" for size in sizes]
+        return save(tmp_path / str(day), "workload,implementation,time_ms,gpu,date,M\n" + "".join(rows))
+
+    publish(measured(20, range(60), lambda size: 10)).ok()
+    requests, get = [], Http.get
+    monkeypatch.setattr(Http, "get", lambda *args: requests.append(args) or get(*args))
+    rerun = ["--as-rerun", "--key", runner, "--host", "ours"]
+    report = publish(measured(21, range(120), lambda size: (10, 12, 20)[size % 3]), *rerun).ok().json
+    assert len(requests) < 40
+    assert report["outcomes"] == {"confirms": 20, "inconclusive": 20, "contradicts": 20}
+    assert len(report["unmatched"]) == 60
+    judged = [service.get(f"/v1/runs/{run['digest']}")["reruns"][0]["outcome"] for run in runs()]
+    assert Counter(judged) == report["outcomes"]
+
+    oldest_alone = measured(22, [0], lambda size: 10)
+    assert publish(oldest_alone, *rerun).ok().json["outcomes"] == {"confirms": 1}
+    assert "NOT_A_RUNNER" in str(publish(oldest_alone, "--as-rerun", "--host", "ours").ok().json["notes"])
 
 
 def test_an_import_can_be_signed_offline_and_submitted_later(service, source, runs, tmp_path):
