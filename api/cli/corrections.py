@@ -61,7 +61,7 @@ def withdraw(
     from ledger.answers.wording import brief
     from ledger.client import Draft
 
-    found = writer.event_id(event)
+    found = writer.event_id(event, "to take a run back, use `kledger retract`")
     writer.write(
         Draft("event.withdrawn", {"event": found, "reason": reason}), f"Withdrew the event {brief(found)}"
     )
@@ -89,7 +89,7 @@ def invalidate(
     if (protocol is None) == (of_run is None) or (of_run and writer.sign_to):
         raise typer.BadParameter("name either PROTOCOL or, unless you give --sign-to, --of-run RUN")
     digest = (
-        writer.manifest_digest(protocol)
+        writer.manifest_digest(protocol, "to name it by one of its runs, give --of-run RUN")
         if protocol
         else writer.run(of_run or "").manifests.run["spec"]["protocolDigest"]
     )

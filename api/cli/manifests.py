@@ -75,4 +75,6 @@ def _read(files: list[Path]) -> tuple[list[_Found], list["Invalid"]]:
                 found += [
                     _Found(manifest_digest(m), m["kind"], m["metadata"]["name"], file) for m in manifests
                 ]
+    if not found and any(fault.message.endswith("a manifest must be an object") for fault in faults):
+        warn("This command reads manifests. To check a harness's results, use `kledger import --dry-run`.")
     return found, faults

@@ -13,7 +13,7 @@ from api.cli.connection import Origin, SignTo, connect, destination, loaded_key
 from api.cli.option_sets import takes
 from api.cli.options import DEFAULT_URL, Json, KeyFile, Url, Vkey
 from api.cli.output import say, say_json, warn
-from ledger.errors import Code, LedgerError, NotFoundError, Rejection, UnreachableError
+from ledger.errors import Code, LedgerError, NotFoundError, Rejection, UnreachableError, quoted
 
 if TYPE_CHECKING:
     from ledger.answers.runs import Run
@@ -81,13 +81,33 @@ class Writer:
     def run_digest(self, ref: str) -> str:
         return self._resolve(ref, "run", lambda: self.client.run(ref).digest)
 
-    def event_id(self, ref: str) -> str:
-        return self._resolve(ref, "event", lambda: self.client.event(ref).id)
+    def event_id(self, ref: str, if_a_run: str = "`kledger history` lists a run's events") -> str:
+        with self._not_a_run(ref, if_a_run):
+            return self._resolve(ref, "event", lambda: self.client.event(ref).id)
 
-    def manifest_digest(self, ref: str) -> str:
+    def manifest_digest(self, ref: str, if_a_run: str) -> str:
         from ledger.manifests.identity import manifest_digest
 
-        return self._resolve(ref, "manifest", lambda: manifest_digest(self.client.manifest(ref)))
+        def look_up() -> str:
+            manifest = self.client.manifest(ref)
+            if manifest["kind"] == "BenchmarkRun":
+                raise _names_a_run(ref, if_a_run)
+            return manifest_digest(manifest)
+
+        with self._not_a_run(ref, if_a_run):
+            return self._resolve(ref, "manifest", look_up)
+
+    @contextmanager
+    def _not_a_run(self, ref: str, advice: str) -> Iterator[None]:
+        """A run's digest looks like any other, and is the one that people have at hand."""
+        try:
+            yield
+        except Rejection as unknown:
+            try:
+                self.client.run(ref)
+            except LedgerError:
+                raise unknown from None
+            raise _names_a_run(ref, advice) from None
 
     def write(self, draft: "Draft", done: str) -> None:
         """Send `draft`, or preview it, and report. `done` says what it did, as in "Retracted 05930e7b5210"."""
@@ -161,3 +181,7 @@ def stated(**fields: object) -> dict[str, Any]:
 
 writes = takes("writer", Writer, without=("dry_run",))
 corrects = takes("writer", Writer)
+
+
+def _names_a_run(ref: str, advice: str) -> Rejection:
+    return Rejection(Code.UNKNOWN_REFERENCE, f"{quoted(ref)} names a run; {advice}")

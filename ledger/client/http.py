@@ -128,6 +128,11 @@ class Http:
             return Rejection(Code(problem.code), problem.detail)
         if status == 401:
             return UnauthorizedError(f"{problem.code}: {problem.detail} (set KLEDGER_TOKEN)")
+        if (status, problem.detail) == (404, "Not Found"):  # of the route itself
+            route = quoted(response.request.url.path)
+            return NotFoundError(
+                f"NOT_FOUND: the ledger has no route {route}; is {self.display} its address?"
+            )
         kind = NotFoundError if status == 404 else UnreachableError if status >= 500 else LedgerError
         return kind(f"{problem.code}: {problem.detail}")
 

@@ -31,6 +31,8 @@ def verifier_key(given: VerifierKeySource | None) -> VerifierKey | None:
         if str(given).count("+") < 2:
             raise LedgerError(f"vkey: neither a verifier key nor a readable file: {error}") from None
         text = str(given)
+    if "PRIVATE KEY" in text:
+        raise LedgerError("vkey: that is a private key; the verifier key is log.vkey in the data folder")
     return VerifierKey.parse(text)
 
 

@@ -151,4 +151,6 @@ def _format_of(file: InputFile, chosen: str | None, in_folder: bool) -> str:
         raise broken
     if chosen:
         raise Rejection(Code.MALFORMED, f"not in the format {chosen}")
+    if file.head.startswith('{"payload":"'):
+        raise Rejection(Code.MALFORMED, "these are signed events: send them with `kledger submit`")
     raise Rejection(Code.MALFORMED, f"not in a known format: give --format, one of {', '.join(formats())}")
