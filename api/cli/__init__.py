@@ -10,6 +10,7 @@ import sys
 
 import typer
 
+from api.cli.overview import Overview
 from ledger.errors import LedgerError, UnreachableError
 
 _MODULES = (
@@ -38,6 +39,7 @@ _MODULES = (
 def build() -> typer.Typer:
     app = typer.Typer(
         name="kledger",
+        cls=Overview,
         help="A checkable record of GPU-kernel benchmark results.",
         epilog="Exit status: 0 done, 1 refused or failed a check, 2 usage, 3 could not reach the ledger.",
         no_args_is_help=True,

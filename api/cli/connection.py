@@ -29,7 +29,7 @@ Origin = Annotated[
 ]
 
 
-def _size_or_date(given: str | None) -> str | None:
+def size_or_date(given: str | None) -> str | None:
     from ledger.encoding import instants
 
     if given is not None and not (given.isascii() and given.isdigit()):
@@ -45,7 +45,7 @@ At = Annotated[
     typer.Option(
         "--at",
         metavar="SIZE|DATE",
-        callback=_size_or_date,
+        callback=size_or_date,
         help="Answer as of this many entries, this time, or the end of this UTC day.",
     ),
 ]

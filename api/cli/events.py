@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from api.cli.connection import connect
+from api.cli.connection import connect, size_or_date
 from api.cli.keys import key_id
 from api.cli.listing import Listing, lists
 from api.cli.options import DEFAULT_URL, Url
@@ -34,7 +34,13 @@ def events(
         str | None, typer.Option("--signer", metavar="KEY", help="Only by this key: id, prefix or name.")
     ] = None,
     since: Annotated[
-        int | None, typer.Option("--since", min=0, metavar="INDEX", help="From this index on, oldest first.")
+        str | None,
+        typer.Option(
+            "--since",
+            metavar="INDEX|DATE",
+            callback=size_or_date,
+            help="From this index or date on, oldest first.",
+        ),
     ] = None,
     follow: Annotated[
         bool, typer.Option("--follow", "-f", help="Print each event as it arrives, until Ctrl-C or --limit.")
@@ -54,10 +60,13 @@ def events(
         raise typer.BadParameter(f"{quoted(kind)} is none of {', '.join(SCHEMAS)}", param_hint="--type")
     if ref is not None and (kind or signer or follow or since is not None):
         raise typer.BadParameter("EVENT names one event, and takes no filter and no --follow")
+    if follow and since and not since.isdigit():
+        raise typer.BadParameter("--follow starts from an index, not from a date", param_hint="--since")
     with connect(url) as client:
         key = signer and key_id(client, signer)
         if follow:
-            arriving = (e for e in client.follow(since) if kind in (None, e.type) and key in (None, e.signer))
+            feed = client.follow(int(since) if since else None)
+            arriving = (e for e in feed if kind in (None, e.type) and key in (None, e.signer))
             _print_as_they_come(islice(arriving, listing.most), listing)
         elif ref is None:
             found = client.events(

@@ -1,10 +1,10 @@
 """`runs`, `show`, `history`, `compare`, `cite` and `queue`: reading about runs."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import typer
 
-from api.cli.connection import At, connect
+from api.cli.connection import At, connect, size_or_date
 from api.cli.listing import Listing, lists
 from api.cli.options import DEFAULT_URL, Json, Url
 from api.cli.output import say, say_json
@@ -61,7 +61,10 @@ def runs(
     since: Annotated[
         str | None,
         typer.Option(
-            "--since", metavar="INDEX|DATE", help="Ingested from this index, or observed from this date."
+            "--since",
+            metavar="INDEX|DATE",
+            callback=size_or_date,
+            help="Ingested from this index, or observed from this date.",
         ),
     ] = None,
     at: At = None,
@@ -72,8 +75,13 @@ def runs(
     """List or search runs, newest first."""
     from api.cli.keys import key_id
     from api.cli.render.runs import print_runs
+    from ledger.answers.base import State
     from ledger.answers.runs import RunItem
+    from ledger.manifests.run import Status
 
+    for flag, given, known in (("--status", status, get_args(Status)), ("--state", state, get_args(State))):
+        if given is not None and given not in known:
+            raise typer.BadParameter(f"{given!r} is not one of {', '.join(known)}", param_hint=flag)
     with connect(url) as client:
         found = client.runs(
             q=" ".join(words or []) or None,

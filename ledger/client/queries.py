@@ -227,7 +227,7 @@ class Queries:
         *,
         type: str | None = None,
         key: str | None = None,
-        since: int | None = None,
+        since: Moment = None,
         order: Literal["asc", "desc"] = "asc",
         limit: int | None = None,
     ) -> AsyncGenerator[EventItem, None]:

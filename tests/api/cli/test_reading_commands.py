@@ -150,12 +150,20 @@ def test_following_prints_each_event_at_once_and_ends_on_ctrl_c(terminal, claim)
         assert "Traceback" not in process.stderr.read()
 
 
+def test_events_are_listed_from_a_date(terminal):
+    assert terminal("events", "--since", "2001-01-01", "--limit", 1, "--json").json["items"][0]["index"] == 0
+    assert terminal("events", "--since", "2999-01-01", "--json").json["items"] == []
+    terminal.refuses(2, "starts from an index", "events", "--since", "2001-01-01", "--follow")
+
+
 @pytest.mark.parametrize(
     ("status", "cause", "command"),
     [
         (1, "NOT_FOUND: no run 'deadbeef'", ["show", "deadbeef"]),
         (1, "NOT_FOUND: no group or run", ["group", "deadbeef", "--format", "csv"]),
-        (1, "MALFORMED: status", ["runs", "--status", "fine", "--format", "csv"]),
+        (2, "'fine' is not one of passed", ["runs", "--status", "fine", "--format", "csv"]),
+        (2, "a date such as", ["runs", "--since", "03/04/2026"]),
+        (2, "--url goes after the command", ["--url=http://127.0.0.1:1", "runs"]),
         (2, "name 2 to 8 runs", ["compare", "deadbeef"]),
         (2, "exclude each other", ["runs", "--json", "--format", "csv"]),
         (1, "must have the form http://", ["runs", "--url", "ledger.example"]),

@@ -1,6 +1,11 @@
+import re
 from pathlib import Path
 
+import typer
+
+from api.cli import build
 from api.cli.reference import page
+from tests.support.cli import kledger
 
 
 def test_the_reference_is_up_to_date():
@@ -10,3 +15,10 @@ def test_the_reference_is_up_to_date():
 
 def test_every_command_and_option_is_explained():
     assert [line for line in page().splitlines() if line.endswith("|  |")] == []
+
+
+def test_the_overview_lists_every_command_once_under_a_heading():
+    out = kledger("--help").ok().out
+    listed = re.findall(r"^  ([a-z]+)  ", out, re.MULTILINE)
+    assert sorted(listed) == sorted(typer.main.get_command(build()).commands)
+    assert out.index("Run a ledger:") < out.index("  serve ") < out.index("Audit:") < out.index("  verify ")
