@@ -28,7 +28,10 @@ class Tail:
     def __init__(self, folder: Path) -> None:
         self._path = DataFolder(folder).views
         self.replica = ReplicaReader(DataFolder(folder))
-        self.projector = Projector(self._path)
+        try:
+            self.projector = Projector(self._path)
+        except sqlite3.Error as error:
+            raise UnreachableError(f"the views cannot be opened: {error}") from None
         self._was_lost = self.projector.size == 0 and self.replica.size > 1
 
     def step(
@@ -37,8 +40,9 @@ class Tail:
         """Apply one batch. Notices are made for entries from `announce_from` on."""
         try:
             if reset or self._was_lost or not self._path.exists() or self._is_foreign(replica_is_whole):
-                self._was_lost = False
+                self._was_lost = True  # a reset that fails halfway is made again
                 self.projector.reset()
+                self._was_lost = False
                 return Step(0, [], was_reset=True)
             if self.projector.size >= self.replica.size:
                 return Step(self.projector.size, [])

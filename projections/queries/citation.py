@@ -1,5 +1,6 @@
 """Citing a run at a checkpoint."""
 
+import re
 from typing import Literal
 
 from ledger.answers.runs import RunItem
@@ -60,7 +61,7 @@ def cite(snapshot: Snapshot, ref: str, style: Style, site: str, root: bytes) -> 
 
 def _finding(run: RunItem) -> str:
     result = measurement(run.primary) if run.status == "passed" else run.status
-    rank = f"rank {place(run)}" if run.rank and run.group_size > 1 else place(run)
+    rank = re.sub("(?=[0-9])", "rank ", place(run), count=1)
     caveats = [run.state] * (run.state != "active") + ["contested"] * run.contested
     return ", ".join([f"{result} on {run.hardware}", rank, f"evidence {run.evidence}", *caveats])
 

@@ -40,7 +40,7 @@ def list_groups(snapshot: Snapshot, wanted: GroupFilter, paging: Paging) -> Page
         values["hardware"] = json_list(hardware_matching(snapshot, wanted.hardware))
         terms.append("hardware IN (SELECT value FROM json_each(:hardware))")
     if wanted.q and wanted.q.strip():
-        values["q"] = search_expression(wanted.q)
+        values["q"] = search_expression(snapshot, wanted.q)
         matching = "id IN (SELECT rowid FROM search WHERE search MATCH :q)"
         terms.append(f"id IN (SELECT group_id FROM {snapshot.runs} WHERE {matching})")
     found = snapshot.column(

@@ -44,7 +44,7 @@ def list_runs(snapshot: Snapshot, wanted: RunFilter, paging: Paging) -> Page[Run
     narrow, broad = _narrow_terms(snapshot, wanted, values), _broad_terms(snapshot, wanted, values)
     table, order = snapshot.runs, "id"
     if wanted.q and wanted.q.strip():
-        values["q"] = search_expression(wanted.q)
+        values["q"] = search_expression(snapshot, wanted.q)
         if narrow or not snapshot.is_current:
             narrow.append("id IN (SELECT rowid FROM search WHERE search MATCH :q)")
         else:

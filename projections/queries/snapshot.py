@@ -35,7 +35,7 @@ class Snapshot:
 
     def __init__(self, connection: sqlite3.Connection, at: int | str | None, now: int) -> None:
         self.connection, self.now = connection, now
-        self.latest = Trail(connection, self.value("SELECT size FROM progress"))
+        self.latest = Trail(connection, self._progress())
         self.size = self.latest.size if at is None else self._size_at(str(at))
         self.is_current = self.size == self.latest.size
         self.trail = self.latest if self.is_current else Trail(connection, self.size)
@@ -77,6 +77,15 @@ class Snapshot:
             is_before = self.value("SELECT at < ? FROM events WHERE position = ?", (instant, middle))
             low, high = (middle + 1, high) if is_before else (low, middle)
         return low
+
+    def _progress(self) -> int:
+        try:
+            size: int = self.value("SELECT size FROM progress")
+        except sqlite3.OperationalError as error:
+            raise UnreachableError(f"the views are being rebuilt ({error})") from None
+        if not size:
+            raise UnreachableError("the views are being rebuilt")
+        return size
 
     def _size_at(self, at: str) -> int:
         if is_index(at):

@@ -147,4 +147,5 @@ CREATE VIEW run_words (id, words) AS
 CREATE VIRTUAL TABLE search USING fts5 (
     words, content = run_words, content_rowid = id, detail = none, columnsize = 0
 );
+CREATE VIRTUAL TABLE search_terms USING fts5vocab (search, instance);
 """

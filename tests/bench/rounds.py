@@ -22,7 +22,15 @@ from tests.support.service import Service
 
 KLEDGER = Path(sys.executable).with_name("kledger")
 SINGLES, RECEIPTS, GROUP, READS = 20_000, 300, 50_000, 300
-SEARCHES = ["gemm", "rmsnorm n256", "submission 1000", "softmax h100", "atten", "flashinfer moe", "nothing"]
+SEARCHES = [
+    "gemm",
+    "rmsnorm n256",
+    "submission 100012345",
+    "softmax h100",
+    "atten",
+    "flashinfer moe",
+    "nothing",
+]
 FILTERS = [
     "hardware=h100",
     "source=kernelbot&status=passed",

@@ -1,0 +1,67 @@
+"""What is done for one event or one question must not grow with the ledger. Counted in SQLite's steps, not timed."""
+
+from contextlib import closing, contextmanager
+
+from ledger.encoding import instants
+from projections.queries.groups import get_group
+from projections.queries.history import run_history
+from projections.queries.paging import Paging
+from projections.queries.references import find_event
+from projections.queries.run import get_run
+from projections.queries.runs import RunFilter, list_runs
+from tests.support.events import Bench, digest, implementation, rerun, run, workload
+
+
+@contextmanager
+def counting(steps, name, *connections):
+    def count():
+        steps[name] += 1
+
+    steps[name] = 0
+    for connection in connections:
+        connection.set_progress_handler(count, 1)
+    yield
+    for connection in connections:
+        connection.set_progress_handler(None, 1)
+
+
+def steps_with(folder, others):
+    folder.mkdir()
+    steps, claim, page = {}, run(title="needle", source="rare"), Paging(5)
+    with closing(Bench(folder)) as bench:
+        runner = bench.register("lab", "runner")
+        first = bench.ingest(claim)
+        for n in range(others):
+            bench.ingest(run(of=workload(f"w{n}"), by=implementation(f"i{n}"), title="hay", source="common"))
+        with counting(steps, "writing", bench.admission._connection, bench.projector.connection):
+            bench.ingest(workload(), implementation())
+            bench.send("rerun.reported", rerun(claim, 1_000_001), runner)
+        with bench.views.read(None, instants.now()) as snapshot:
+            group = get_run(snapshot, digest(claim)).group
+            questions = {
+                "run": (get_run, digest(claim)[:20]),
+                "history": (run_history, digest(claim), page),
+                "group": (get_group, group, page),
+                "event": (find_event, first.id),
+            }
+            for wanted in (
+                RunFilter(source="rare"),
+                RunFilter(source="common", hardware="h100"),
+                RunFilter(evidence="verified"),
+                RunFilter(contested=True),
+                RunFilter(workload="gemm"),
+                RunFilter(implementation="kernel"),
+                RunFilter(signer=runner.id),
+                RunFilter(external_id="none"),
+            ):
+                questions[repr(wanted)] = list_runs, wanted, page
+            for name, (query, *arguments) in questions.items():
+                with counting(steps, name, snapshot.connection):
+                    query(snapshot, *arguments)
+    return steps
+
+
+def test_a_ledger_of_forty_times_the_size_takes_the_same_steps(tmp_path):
+    small, large = steps_with(tmp_path / "small", 10), steps_with(tmp_path / "large", 400)
+    assert all(small.values())
+    assert {name: (small[name], steps) for name, steps in large.items() if steps > small[name] + 200} == {}
