@@ -79,7 +79,10 @@ class Broker:
             schema=Verdicts,
         )
         self._notices = self._broker.publisher(
-            subjects.notices, title="notices", description="Changes, sent at most once.", schema=Notice
+            subjects.notices,
+            title="notices",
+            description="Changes as JSON Lines, sent at most once.",
+            schema=Notice,
         )
 
     async def attach(self, client: Client) -> None:
@@ -105,7 +108,7 @@ class Broker:
 
     async def publish_notice(self, notice: bytes) -> None:
         try:
-            await self._notices.publish(notice, headers={"content-type": "application/json"})
+            await self._notices.publish(notice, headers={"content-type": "application/jsonl"})
         except (NatsError, OSError, RuntimeError) as error:
             raise UnreachableError(f"the notice was not sent: {error}") from None
 

@@ -19,7 +19,7 @@ REDELIVERY_SECONDS = 3
 _MESSAGE_BYTES = limits.NATS_MESSAGE_BYTES + 4 * limits.KIB  # with headers
 _NO_CONSUMER = 10014
 _CANNOT_REPLICATE = 10074
-_CONSUMER_STORE_FAILED = 10104
+_CONSUMER_NOT_MADE = {10012, 10104}
 
 # Under these a stream drops nothing by itself. An admin may still cap its size: a full one refuses writes.
 _KEEP_EVERYTHING = {"max_age": 0, "discard": "new", "max_msg_size": _MESSAGE_BYTES}
@@ -90,7 +90,7 @@ class Provisioner:
             await self._jetstream.manage(call, {"stream_name": stream, "config": config})
         except RefusedError as error:
             # The damaged files of an earlier consumer make its name unusable, and cannot be deleted from here.
-            if error.code != _CONSUMER_STORE_FAILED or name != INBOX_CONSUMER:
+            if error.code not in _CONSUMER_NOT_MADE or name != INBOX_CONSUMER:
                 raise
             return await self._create_consumer(f"{name}-{secrets.token_hex(4)}")
         return name

@@ -216,9 +216,11 @@ async def test_the_inbox_is_served_after_its_consumers_files_are_damaged(tmp_pat
     """Newer servers refuse such a consumer's name from then on."""
     async with node_on(server, tmp_path / "data") as node:
         await ready(node)
+        async with connected(node.nats) as client:
+            await InboxClient(client, node.subjects).submit([b"{}"])  # gives the consumer a state to save
     server.stop()
-    [meta] = server.store.glob("**/obs/sequencer/meta.inf")
-    meta.write_bytes(b"X" + meta.read_bytes()[1:])
+    [state] = server.store.glob("**/obs/sequencer/o.dat")
+    state.write_bytes(b"X" + state.read_bytes()[1:])
     server.start()
     async with node_on(server, tmp_path / "data") as node, connected(node.nats) as client:
         await ready(node)
