@@ -1,0 +1,80 @@
+"""Every later version opens whole what each release stored."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from ledger.encoding.canonical import digest_bytes
+from ledger.events.types import SCHEMAS
+from tests.releases.write import LOG, LOG_KEY, OWNER
+from tests.support.cli import kledger
+from tests.support.events import ingestion, run
+from tests.support.nats import NatsServer
+from tests.support.service import Service
+
+KEPT = sorted(Path(__file__).parent.glob("v[0-9]*"))
+WORDING = ("summary", "missing", "warnings")
+
+
+@pytest.fixture(params=KEPT, ids=lambda kept: kept.name)
+def kept(request):
+    return request.param
+
+
+def answers_of(kept):
+    return {
+        line["path"]: line["answer"]
+        for line in map(json.loads, (kept / "answers.jsonl").read_text().splitlines())
+    }
+
+
+def as_promised(answer, promised):
+    """`answer` without the fields that were added since, and with its sentences as they were."""
+    if isinstance(answer, dict) and isinstance(promised, dict):
+        return {
+            k: v if k in WORDING else as_promised(answer[k], v) for k, v in promised.items() if k in answer
+        }
+    if isinstance(answer, list) and isinstance(promised, list) and len(answer) == len(promised):
+        return list(map(as_promised, answer, promised))
+    return answer
+
+
+def check_whole(service, kept):
+    for path, promised in answers_of(kept).items():
+        assert as_promised(service.http.get(path).json(), promised) == promised, path
+    assert service.http.get(f"/v1/artifacts/{digest_bytes(LOG)}").content == LOG
+    service.send("manifests.ingested", ingestion(run(777_777)), OWNER)
+    earlier = ("--receipt", kept / "receipt.tlog-proof", "--checkpoint", kept / "export" / "checkpoint")
+    kledger("audit", service.url, "--vkey", service.vkey, *earlier).ok()
+
+
+def test_the_latest_kept_ledger_has_every_event_type():
+    [events] = [answer for path, answer in answers_of(KEPT[-1]).items() if path.startswith("/v1/events?")]
+    assert {event["type"] for event in events["items"]} == set(SCHEMAS)
+
+
+def test_its_export_and_its_receipt_verify_offline(kept):
+    vkey = ("--vkey", kept / "data" / "log.vkey")
+    report = kledger("audit", kept / "export", *vkey, "--json").ok().json
+    [promised] = [answer for path, answer in answers_of(kept).items() if path.startswith("/v1/stats?now")]
+    assert as_promised(report["stats"], promised) == promised
+    assert "rerun.reported" in kledger("verify", kept / "receipt.tlog-proof", *vkey).ok().out
+
+
+def test_its_data_folder_serves_the_same_answers_and_goes_on(kept, tmp_path):
+    shutil.copytree(kept / "data", tmp_path / "data")
+    LOG_KEY.save(tmp_path / "data" / "log.key")
+    with Service(tmp_path / "data") as service:
+        check_whole(service, kept)
+
+
+def test_its_export_restores_onto_a_new_nats(kept, tmp_path):
+    LOG_KEY.save(tmp_path / "log.key")
+    with NatsServer(tmp_path / "nats") as nats:
+        shared = ("--nats", nats.url, "--log-key", tmp_path / "log.key")
+        known = ("--vkey", kept / "data" / "log.vkey", "--checkpoint", kept / "export" / "checkpoint")
+        kledger("restore", kept / "export", "--data", tmp_path / "data", *shared, *known).ok()
+        with Service(tmp_path / "data", *shared) as service:
+            check_whole(service, kept)

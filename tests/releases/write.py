@@ -1,0 +1,119 @@
+"""Writes the ledger that is kept for a format version: python -m tests.releases.write tests/releases/vN
+
+Run it once, when a release changes a stored format. A kept ledger is never written again. All in it is made up,
+and its keys come from the seeds in `key_of`.
+"""
+
+import json
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+from ledger.encoding.canonical import digest_bytes
+from ledger.events.types import DEFAULT_POLICY
+from ledger.node.founding import initialise
+from ledger.signing.keys import SigningKey
+from tests.support.cli import kledger
+from tests.support.events import (
+    ORIGIN,
+    digest,
+    environment,
+    implementation,
+    ingestion,
+    key_of,
+    manifest,
+    protocol,
+    rerun,
+    run,
+    workload,
+)
+from tests.support.service import Service
+
+LOG_KEY, OWNER = key_of(0), key_of(1)
+NOW = "2026-11-10T00:00:00Z"
+LOG = b"iteration 1: 1.00 ms\n"
+
+
+def tell_every_kind_of_event(service):
+    send = service.send
+    producer, runner, rogue = (
+        service.register(name, "producer", "runner") for name in ("maker", "lab", "rogue")
+    )
+    send("source.described", {"slug": "example", "name": "Example", "license": "CC0-1.0"})
+
+    source, flawed = implementation(repository="https://example.org/kernel"), protocol("flawed")
+    logs = {"logs": {"uri": "log.txt", "digest": digest_bytes(LOG)}}
+    first = run(1_000_000, interval=(990_000, 1_010_000), by=source, evidence=logs, title="Première µkernel")
+    tied, slow = (
+        run(1_005_000, interval=(1_000_000, 1_012_000)),
+        run(2_000_000, observed="2026-04-01T00:00:00Z"),
+    )
+    wrong, old, timed_badly = run(400_000), run(3_000_000), run(700_000, under=flawed)
+    runs = [first, tied, slow, wrong, old, timed_badly, run(None, status="compile_error")]
+    send(
+        "manifests.ingested",
+        ingestion(*runs, flawed, source, workload(), aliases={digest(first): "first"}),
+        producer,
+    )
+    service.http.put(f"/v1/artifacts/{digest_bytes(LOG)}", content=LOG).raise_for_status()
+    case = {
+        "operationSpecDigest": digest_bytes(b""),
+        "axes": {},
+        "tensors": {},
+        "correctness": {"comparator": "exact"},
+    }
+    case = manifest("WorkloadCase", case)
+    send("manifests.ingested", ingestion(run(of=case, source="example"), case), producer)
+    misplaced = send(
+        "manifests.ingested", ingestion(run(123_456, title="Taken back"), host="wrong-host"), producer
+    )
+
+    send("rerun.reported", rerun(first, 1_050_000, on=environment(software={"driver": "580"})), runner)
+    send("rerun.reported", rerun(slow, 3_000_000), runner)
+    suspect = send("rerun.reported", rerun(tied, status="incorrect_numerical"), rogue)
+    send("manifests.ingested", ingestion(run(1)), rogue)
+    send("policy.changed", {"policy": DEFAULT_POLICY | {"openAttestations": True}})
+    send("run.attested", {"run": digest(first), "kind": "reproduced", "note": "Same here."}, key_of(9))
+    dispute = send(
+        "run.disputed", {"run": digest(wrong), "reason": "incorrect_result", "detail": "Too fast."}, runner
+    )
+    send("dispute.resolved", {"dispute": dispute["id"], "outcome": "upheld", "note": "It is."})
+    send("run.retracted", {"run": digest(wrong), "reason": "No synchronisation."}, producer)
+    send("run.superseded", {"run": digest(old), "by": digest(slow), "reason": "Warmer."}, producer)
+    send("protocol.invalidated", {"protocol": digest(flawed), "reason": "The timer drifts."})
+    send("event.withdrawn", {"event": misplaced["id"], "reason": "The wrong host."}, producer)
+    send("key.revoked", {"key": rogue.id, "reason": "Stolen.", "distrustFrom": suspect["index"]})
+    return suspect
+
+
+def questions(service, past):
+    yield from (
+        f"/v1/{name}?" for name in ("ledger", "stats", "keys", "sources", "records", "groups", "events")
+    )
+    yield from (f"/v1/{name}?at={past}&" for name in ("stats", "runs"))
+    for item in service.get("/v1/runs")["items"]:
+        yield from (f"/v1/runs/{item['digest']}?", f"/v1/runs/{item['digest']}/history?")
+    yield from (f"/v1/groups/{group['id']}?" for group in service.get("/v1/groups")["items"])
+    yield "/v1/runs/first?"
+
+
+def write(kept):
+    kept.mkdir()
+    with tempfile.TemporaryDirectory() as scratch:
+        data = Path(scratch) / "data"
+        with mock.patch.object(SigningKey, "generate", side_effect=[OWNER, LOG_KEY]):
+            initialise(data, ORIGIN)
+        with Service(data) as service:
+            suspect = tell_every_kind_of_event(service)
+            (kept / "receipt.tlog-proof").write_text(suspect["receipt"])
+            paths = [f"{path}now={NOW}" for path in questions(service, past=suspect["index"] + 1)]
+            lines = [json.dumps({"path": path, "answer": service.http.get(path).json()}) for path in paths]
+            (kept / "answers.jsonl").write_text("\n".join(lines) + "\n")
+            kledger("export", kept / "export", env=service.env).ok()
+        shutil.copytree(data, kept / "data", ignore=shutil.ignore_patterns("*.key", "nats", "lock"))
+
+
+if __name__ == "__main__":
+    write(Path(sys.argv[1]))
