@@ -10,6 +10,10 @@ from sqlite_utils import Database
 
 log = logging.getLogger(__name__)
 
+# Without these, sqlite3 searches for an adapter whenever it binds such a value: a microsecond each.
+sqlite3.register_adapter(bool, int)
+sqlite3.register_adapter(type(None), {None: None}.get)
+
 
 def open_disposable(path: Path, schema: str, version: int, cache_mib: int) -> sqlite3.Connection:
     """Open `path` for writing; start it afresh if it is missing, unreadable or of another version."""

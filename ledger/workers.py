@@ -9,12 +9,14 @@ import threading
 from concurrent.futures import ProcessPoolExecutor
 
 
-def worker_pool(size: int) -> ProcessPoolExecutor:
+def worker_pool(size: int, *, yielding: bool = False) -> ProcessPoolExecutor:
+    """Workers that are `yielding` give way to other workers too when cores are short."""
     # Spawned, not forked: a fork would inherit sockets, SQLite handles, locks and private keys.
-    return ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), initializer=_become_worker)
+    return ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), _become_worker, (yielding,))
 
 
-def _become_worker() -> None:
+def _become_worker(yielding: bool) -> None:
+    os.nice(9 if yielding else 4)  # answering readers and committing come first
     # Signals sent to the whole group are the parent's to act on: it needs its workers while it drains.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)

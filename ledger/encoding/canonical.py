@@ -6,9 +6,10 @@ from typing import Any
 import orjson
 import rfc8785
 
+from ledger.encoding.strict_json import without_escaped_quotes
 from ledger.limits import SAFE_INTEGER
 
-_SHAPE = bytes.maketrans(b"123456789:[]}", b"000000000,,,,")
+_SHAPE = bytes.maketrans(b"23456789:[]}", b"11111111,,,,")  # a digit is 0 or 1, and a comma ends a number
 
 
 def canonical(value: Any) -> bytes:
@@ -42,17 +43,18 @@ def as_doubles(value: Any) -> Any:
 
 
 def _quickly(value: Any) -> bytes | None:
-    """What orjson writes, unless anything in it could be one of the differences. Strings only raise false alarms."""
+    """What orjson writes, unless anything in it could be one of the differences."""
     try:
         spelled = orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
     except orjson.JSONEncodeError:
         return None
-    shape = b",%b," % spelled.translate(_SHAPE, b"+-")
+    if not spelled.isascii() and max(spelled) >= 0xF0:  # past U+FFFF, UTF-8 and UTF-16 sort differently
+        return None
+    shape = b"".join(without_escaped_quotes(spelled).split(b'"')[::2]).translate(_SHAPE) + b","
     is_doubtful = (
-        b"e0," in shape or b"e00," in shape or b"e000," in shape or b"0.000000" in spelled  # a matter of exponent
-        or b".0," in spelled or b".0}" in spelled or b".0]" in spelled or spelled.endswith(b".0")  # a whole float
-        or b",0000000000000000" in shape  # 16 digits may be past a double's precision
-        or b"null" in spelled  # how it writes what is not finite
-        or (not spelled.isascii() and max(spelled) >= 0xF0)  # past U+FFFF, UTF-8 and UTF-16 sort differently
+        b"1e" in shape or b"0e" in shape or b"0.000000" in shape  # a matter of exponent
+        or b".0," in shape  # a whole float
+        or b",1111111111111111" in b"," + shape.replace(b"0", b"1").replace(b"-", b"")  # past a double's digits
+        or b"null" in shape  # how it writes what is not finite
     )  # fmt: skip
     return None if is_doubtful else spelled

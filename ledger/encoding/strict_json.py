@@ -40,12 +40,16 @@ def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def nests_too_deep(raw: bytes) -> bool:
     """Whether JSON text nests past the limit, found without parsing it."""
-    if b"\\" in raw:
-        raw = raw.replace(b"\\\\", b"").replace(b'\\"', b"")
-    brackets = _STRING.sub(b"", raw.translate(_AS_PARENTHESES, _NOT_STRUCTURE).replace(b'""', b""))
+    structure = without_escaped_quotes(raw).translate(_AS_PARENTHESES, _NOT_STRUCTURE)
+    brackets = _STRING.sub(b"", structure.replace(b'""', b""))
     for _ in range(limits.NESTING):
         peeled = brackets.replace(b"()", b"")
         if len(peeled) == len(brackets):
             return brackets.count(b"(") > limits.NESTING
         brackets = peeled
     return b"(" in brackets
+
+
+def without_escaped_quotes(raw: bytes) -> bytes:
+    """JSON text in which every remaining quotation mark begins or ends a string."""
+    return raw.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in raw else raw

@@ -39,5 +39,5 @@ def split_entry(entry: bytes) -> tuple[int, bytes]:
 def read_entry(entry: bytes) -> Entry:
     """Open an entry that was admitted before. For one that may not have been, use `inspect_entry`."""
     at, spelled = split_entry(entry)
-    envelope = Envelope.from_json(orjson.loads(spelled))
+    envelope = Envelope.parse(spelled)
     return Entry(at, envelope, cast(Payload, orjson.loads(envelope.payload)))

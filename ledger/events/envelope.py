@@ -17,6 +17,11 @@ PAYLOAD_TYPE = "application/vnd.kledger.event.v1+json"
 
 _KEY_ID = re.compile(KEY_ID_PATTERN)
 _PAE_HEAD = b"DSSEv1 %d %b" % (len(PAYLOAD_TYPE), PAYLOAD_TYPE.encode())
+_FIXED_HEAD = b'{"payload":"'
+_FIXED_TAIL = re.compile(
+    rb'","payloadType":"%b","signatures":\[\{"keyid":"(\w+:\w+)","sig":"([\w+/=]+)"\}\]\}'
+    % re.escape(PAYLOAD_TYPE.encode())
+)
 
 
 class Envelope(NamedTuple):
@@ -35,7 +40,7 @@ class Envelope(NamedTuple):
             raise Rejection(
                 Code.TOO_LARGE, f"envelope: {len(raw):,} bytes; the limit is {limits.ENVELOPE_BYTES:,}"
             )
-        return cls.from_json(strict_json.parse(raw, "envelope"))
+        return cls.from_json(_fields_if_fixed(raw) or strict_json.parse(raw, "envelope"))
 
     @classmethod
     def from_json(cls, fields: Any) -> Self:
@@ -89,6 +94,17 @@ def sign_event(
 def _pae(payload: bytes) -> bytes:
     """DSSE's pre-authentication encoding: the bytes that the signature covers."""
     return b"%b %d %b" % (_PAE_HEAD, len(payload), payload)
+
+
+def _fields_if_fixed(raw: bytes) -> dict[str, Any] | None:
+    """What a JSON parser would give for an envelope in the log's own spelling, without reading it thrice."""
+    end = raw.find(b'"', len(_FIXED_HEAD))
+    tail = _FIXED_TAIL.fullmatch(raw, end) if raw.startswith(_FIXED_HEAD) and end > 0 else None
+    payload = raw[len(_FIXED_HEAD) : end]
+    if tail is None or b"\\" in payload or not payload.isascii():
+        return None
+    signature = {"keyid": tail[1].decode(), "sig": tail[2].decode()}
+    return {"payload": payload.decode(), "payloadType": PAYLOAD_TYPE, "signatures": [signature]}
 
 
 def _decoded(text: object, field: str) -> bytes:

@@ -4,14 +4,16 @@ import asyncio
 import os
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from itertools import repeat
 
-from ledger.errors import UnreachableError
+from ledger.errors import Rejection, UnreachableError
 from ledger.events.inspection import Inspected, inspect_all
 from ledger.limits import KIB
 from ledger.workers import worker_pool
 
 _INLINE_BYTES = 16 * KIB  # inspected sooner than it could be sent to a worker and back
 _SHARE_BYTES = 256 * KIB
+_WORKERS = max(1, min((os.cpu_count() or 1) - 1, 3))  # one core is the projector's, which sets the pace
 
 
 class InspectionPool:
@@ -22,15 +24,16 @@ class InspectionPool:
         """One answer for each envelope, in order."""
         if sum(map(len, envelopes)) <= _INLINE_BYTES and len(envelopes) <= 16:
             return inspect_all(envelopes)
-        workers = self._workers = self._workers or worker_pool(min(os.cpu_count() or 1, 4))
+        workers = self._workers = self._workers or worker_pool(_WORKERS, yielding=True)
         loop = asyncio.get_running_loop()
         try:
-            shares = [loop.run_in_executor(workers, inspect_all, share) for share in shares_of(envelopes)]
-            return [inspected for share in await asyncio.gather(*shares) for inspected in share]
+            shares = [loop.run_in_executor(workers, _inspect_away, share) for share in shares_of(envelopes)]
+            found = [inspected for share in await asyncio.gather(*shares) for inspected in share]
         except BrokenProcessPool as error:
             if self._workers is workers:
                 self.close()
             raise UnreachableError("an inspection worker died; nothing was admitted, send again") from error
+        return list(map(_swap_envelope, found, repeat(b""), envelopes))
 
     def close(self) -> None:
         if self._workers:
@@ -48,3 +51,12 @@ def shares_of(envelopes: list[bytes]) -> list[list[bytes]]:
         shares[-1].append(envelope)
         size += len(envelope)
     return shares
+
+
+def _inspect_away(envelopes: list[bytes]) -> list[Inspected]:
+    """An envelope that came in its fixed spelling need not travel back."""
+    return list(map(_swap_envelope, inspect_all(envelopes), envelopes, repeat(b"")))
+
+
+def _swap_envelope(event: Inspected, old: bytes, new: bytes) -> Inspected:
+    return event if isinstance(event, Rejection) or event.envelope != old else event._replace(envelope=new)

@@ -65,7 +65,9 @@ class Workers:
         self._views = views
         self._spools = deque(views.with_name(f".batch-{n}") for n in range(_BATCHES_IN_FLIGHT + 1))
         self._batch = self._spools[0].open("wb")
-        self._inspectors = worker_pool(max(1, min((os.cpu_count() or 1) - 1, _MOST_INSPECTORS)))
+        self._inspectors = worker_pool(
+            max(1, min((os.cpu_count() or 1) - 1, _MOST_INSPECTORS)), yielding=True
+        )
         self._projector = worker_pool(1)
         self._in_flight: deque[Future[None]] = deque([self._projector.submit(_open, views)])
 

@@ -1,9 +1,10 @@
 """Ranks, read off the views when they are asked for."""
 
 from bisect import bisect_left
-from collections.abc import Generator, Iterable
+from collections.abc import Iterable
 from contextlib import closing
 from itertools import islice
+from sqlite3 import Cursor
 from typing import NamedTuple
 
 from projections.policy.ranks import Tie, order_in_tie, ties
@@ -17,24 +18,15 @@ class Place(NamedTuple):
     group_size: int
 
 
-def ties_of(snapshot: Snapshot, group: int) -> closing[Generator[Tie]]:
-    """The group's ties, best first, read only as far as the caller goes."""
-
-    def read() -> Generator[Tie]:
-        query = f"SELECT score, tie_low, tie_high FROM {snapshot.runs} WHERE group_id = ? AND score NOT NULL ORDER BY 1"
-        with closing(snapshot.connection.execute(query, (group,))) as entrants:
-            yield from ties(entrants)
-
-    return closing(read())
+def _entrants(snapshot: Snapshot, group: int) -> closing[Cursor]:
+    """In score order, read only as far as the caller goes."""
+    query = f"SELECT score, tie_low, tie_high FROM {snapshot.runs} WHERE group_id = ? AND score NOT NULL ORDER BY 1"
+    return closing(snapshot.connection.execute(query, (group,)))
 
 
 def leading_ties(snapshot: Snapshot, group: int, count: int) -> list[Tie]:
-    with ties_of(snapshot, group) as ladder:
-        return list(islice(ladder, count))
-
-
-def group_size(snapshot: Snapshot, group: int) -> int:
-    return int(snapshot.value(f"SELECT count(score) FROM {snapshot.runs} WHERE group_id = ?", (group,)))
+    with _entrants(snapshot, group) as entrants:
+        return list(islice(ties(entrants), count))
 
 
 def places_of(snapshot: Snapshot, rows: Iterable[RunRow]) -> dict[int, Place]:
@@ -43,8 +35,10 @@ def places_of(snapshot: Snapshot, rows: Iterable[RunRow]) -> dict[int, Place]:
     for row in rows:
         by_group.setdefault(row.standing.group_id, []).append(row)
     places = {}
-    for group, members in by_group.items():
-        size = group_size(snapshot, group)
+    listed = ", ".join("?" * len(by_group))
+    query = f"SELECT group_id, count(score) FROM {snapshot.runs} WHERE group_id IN ({listed}) GROUP BY 1"
+    for group, size in snapshot.connection.execute(query, list(by_group)).fetchall():
+        members = by_group[group]
         scores = [row.standing.score for row in members if row.standing.score is not None]
         ladder = _down_to(snapshot, group, max(scores)) if scores else []
         for row in members:
@@ -60,8 +54,8 @@ def ranked_rows(snapshot: Snapshot, group: int, offset: int, limit: int) -> list
     """A stretch of the leaderboard, in the order shown."""
     stretch: list[Tie] = []
     passed = skipped = 0
-    with ties_of(snapshot, group) as ladder:
-        for tie in ladder:
+    with _entrants(snapshot, group) as entrants:
+        for tie in ties(entrants):
             passed += tie.runs
             if passed <= offset:
                 skipped = passed
@@ -91,8 +85,8 @@ def rows_by_id(snapshot: Snapshot, runs: list[int]) -> list[RunRow]:
 
 def _down_to(snapshot: Snapshot, group: int, score: float) -> list[Tie]:
     ladder = []
-    with ties_of(snapshot, group) as steps:
-        for tie in steps:
+    with _entrants(snapshot, group) as entrants:
+        for tie in ties(entrants):
             ladder.append(tie)
             if tie.worst >= score:
                 break

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ledger.answers.log import Notice
+from ledger.disposable import json_list
 from ledger.encoding.canonical import as_doubles
 from projections.queries.history import changes_between
 from projections.queries.snapshot import Snapshot
@@ -12,9 +13,8 @@ from projections.views.rows import STANDING_COLUMNS, Standing
 
 def notices_of(snapshot: Snapshot, progress: Progress) -> Iterator[Notice]:
     """A record that was set and broken within one batch goes unmentioned."""
-    for group, record, previous in progress.records:
-        query = "SELECT runs.digest, groups.digest FROM runs, groups WHERE runs.id = ? AND groups.id = ?"
-        run, group_id = snapshot.connection.execute(query, (record.run, group)).fetchone()
+    named = snapshot.connection.execute(_NAMES, (json_list(new.record.run for new in progress.records),))
+    for (_, record, previous), (run, group_id) in zip(progress.records, named, strict=True):
         before = as_doubles(abs(previous.score)) if previous else None
         index = record.position if record.position >= progress.start else progress.end - 1
         yield Notice(
@@ -41,6 +41,10 @@ def notices_of(snapshot: Snapshot, progress: Progress) -> Iterator[Notice]:
                 )
 
 
+_NAMES = (
+    "SELECT runs.digest, groups.digest FROM json_each(?) AS listed"
+    " CROSS JOIN runs ON runs.id = listed.value CROSS JOIN groups ON groups.id = group_id"
+)
 # The standing that the event at ?2 ended, and the one that it began.
 _AROUND = (
     f"SELECT {STANDING_COLUMNS} FROM past_standings WHERE run = ?1 AND ?2 IN (since, until)"

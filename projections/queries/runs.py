@@ -61,6 +61,7 @@ def list_runs(snapshot: Snapshot, wanted: RunFilter, paging: Paging) -> Page[Run
 
 def run_items(snapshot: Snapshot, rows: Sequence[RunRow]) -> list[RunItem]:
     places = places_of(snapshot, rows)
+    snapshot.load_groups({row.standing.group_id for row in rows})
     implementations = snapshot.manifests({row.facts.implementation for row in rows})
     names = {digest: row.name for digest, row in implementations.items() if row.kind in IMPLEMENTATION_KINDS}
     fresh = fresh_since(snapshot.now, snapshot.trail.policy)

@@ -18,7 +18,6 @@ from projections.views.rows import (
     ManifestRow,
     RunRow,
     Standing,
-    group_row,
     manifest_rows,
     run_row,
 )
@@ -58,13 +57,18 @@ class Snapshot:
 
     def group(self, group: int) -> GroupRow:
         if group not in self._groups:
-            row = group_row(self.connection, group)
+            self.load_groups([group])
+        return self._groups[group]
+
+    def load_groups(self, groups: Collection[int]) -> None:
+        """One statement for all that a page will ask about."""
+        query = f"SELECT * FROM groups WHERE id IN ({', '.join('?' * len(groups))})"
+        for row in map(GroupRow._make, self.connection.execute(query, list(groups))):
             if row.known_since is not None and row.known_since >= self.size:
                 row = row._replace(operation=None, comparison_key=None, known_since=None)
             if row.native_since is not None and row.native_since >= self.size:
                 row = row._replace(native_since=None)
-            self._groups[group] = row
-        return self._groups[group]
+            self._groups[row.id] = row
 
     def manifests(self, digests: Collection[str]) -> dict[str, ManifestRow]:
         return manifest_rows(self.connection, digests, self.size)

@@ -29,7 +29,9 @@ class TiledSource(Source):
     def checkpoint(self) -> Checkpoint:
         note = self.fetch(CHECKPOINT, NOTE_BYTES)
         if note is None:
-            raise UnreachableError(f"{self.name} holds no log: it has no checkpoint")
+            raise UnreachableError(
+                f"{self.name} holds no log: it has no checkpoint; name a ledger's URL or an export"
+            )
         try:
             return Checkpoint.verify(note, self.key)
         except VerificationError as error:

@@ -94,12 +94,24 @@ def test_any_signed_payload_gets_an_answer_that_can_be_sent(payload):
     assert len(fault.message.encode()) < 2000 if fault else len(result.outlines) == 3
 
 
+@settings(max_examples=400)
+@given(splices(RAW))
+def test_the_shortcut_for_the_fixed_spelling_agrees_with_the_parser(raw):
+    def outcome(spelled):
+        try:
+            return Envelope.parse(spelled)
+        except Rejection as rejection:
+            return rejection.code
+
+    assert outcome(raw) == outcome(b" " + raw)
+
+
 def test_worker_processes_give_the_same_answers_in_order():
     envelopes = [
         sign_event(key_of(1), ORIGIN, "manifests.ingested", ingestion(run(n)), START).spell()
         for n in range(300)
     ]
-    envelopes[150] = b"garbage"
+    envelopes[150:152] = b"garbage", respelled()
     pool = InspectionPool()
     try:
         assert repr(asyncio.run(pool.inspect(envelopes))) == repr(inspect_all(envelopes))
