@@ -54,15 +54,10 @@ def is_digest(column: str, value: str = "?1") -> str:
     return f"({short(column)} = {short(value)} AND +{column} = {value})"
 
 
-def among_digests(column: str) -> str:
-    """SQL that narrows `column` to the `json_list` bound as ?1. The caller confirms each match."""
-    return f"{short(column)} IN (SELECT {short('value')} FROM json_each(?1))"
-
-
 def rows_with_digests(table: str, column: str) -> str:
     """SQL for the rows of `table` whose `column` is in the `json_list` bound as ?1, which has no repeats.
 
-    It does what `among_digests` does without a temporary table, which matters where the list is short.
+    A join needs no temporary table, as IN would, which matters where the list is short.
     """
     return f"(SELECT value AS wanted FROM json_each(?1)) CROSS JOIN {table} ON {is_digest(column, 'wanted')}"
 

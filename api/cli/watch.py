@@ -54,9 +54,9 @@ def watch(
     import time
     from functools import partial
 
-    from ledger.audit.locks import locked
     from ledger.audit.sources import open_source
     from ledger.audit.watch import default_state, look
+    from ledger.locks import locked
 
     state, is_first = state or default_state(key, signer or ()), True
     with findings_reported(as_json, indent=None), locked(state):

@@ -14,7 +14,6 @@ from pathlib import Path
 from ledger.audit import history
 from ledger.audit.artifacts import checked_artifact, named_by
 from ledger.audit.findings import AuditError, Finding
-from ledger.audit.locks import locked
 from ledger.audit.progress import Progress, unwatched
 from ledger.audit.sources.base import Source
 from ledger.audit.sources.folder import FolderSource
@@ -22,6 +21,7 @@ from ledger.audit.sources.proved_tiles import partial_tiles
 from ledger.audit.sources.tiled import ARTIFACTS, CHECKPOINT, artifact_file
 from ledger.durable import sync_folder, write_file
 from ledger.errors import LedgerError
+from ledger.locks import locked
 from ledger.storage.folder import DataFolder
 from ledger.tlog.checkpoints import Checkpoint
 from ledger.tlog.tiles import HEIGHT, WIDTH, Tile, encode_bundle

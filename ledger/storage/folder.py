@@ -1,12 +1,12 @@
 """The layout of a data folder, and the lock that gives it to one process."""
 
-import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from ledger.errors import LedgerError
+from ledger.locks import holding
 from ledger.tlog.errors import VerificationError
 from ledger.tlog.notes import VerifierKey
 
@@ -45,13 +45,6 @@ class DataFolder:
             descriptor = os.open(self.path / "lock", os.O_RDWR | os.O_CREAT, 0o600)
         except OSError as error:
             raise LedgerError(f"cannot use {self.path} as a data folder: {error.strerror}") from None
-        try:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise LedgerError(
-                    f"{self.path} is in use by another kledger process; stop it, or choose another folder"
-                ) from None
+        refusal = f"{self.path} is in use by another kledger process; stop it, or choose another folder"
+        with holding(descriptor, refusal):
             yield
-        finally:
-            os.close(descriptor)

@@ -8,7 +8,7 @@ import orjson
 
 from ledger.answers.base import Evidence, State
 from ledger.answers.trends import Lineage
-from ledger.disposable import among_digests, json_list
+from ledger.disposable import json_list, rows_with_digests
 from ledger.errors import NotFoundError, quoted
 from ledger.manifests.identity import IMPLEMENTATION_KINDS, Implementation
 from ledger.manifests.run import Status
@@ -94,16 +94,17 @@ class Holding(NamedTuple):
 
 
 def groups_on(snapshot: Snapshot, workloads: Collection[str]) -> dict[int, GroupRow]:
-    query = f"SELECT * FROM groups WHERE {among_digests('workload')} AND +position < ?2"
-    rows = map(GroupRow._make, snapshot.connection.execute(query, (json_list(workloads), snapshot.size)))
-    return {row.id: row for row in rows if row.workload in workloads}
+    query = f"SELECT groups.* FROM {rows_with_digests('groups', 'workload')} WHERE +position < ?2"
+    rows = snapshot.connection.execute(query, (json_list(sorted(set(workloads))), snapshot.size))
+    return {row.id: row for row in map(GroupRow._make, rows)}
 
 
 def revisions_among(snapshot: Snapshot, digests: Collection[str]) -> dict[str, Revision]:
-    query = f"SELECT digest, kind, body FROM manifests WHERE {among_digests('digest')} AND +position < ?2"
+    query = f"SELECT digest, kind, body FROM {rows_with_digests('manifests', 'digest')} WHERE +position < ?2"
+    rows = snapshot.connection.execute(query, (json_list(sorted(set(digests))), snapshot.size))
     return {
         digest: Revision.of(cast(Implementation, orjson.loads(body)))
-        for digest, kind, body in snapshot.connection.execute(query, (json_list(digests), snapshot.size))
+        for digest, kind, body in rows
         if kind in IMPLEMENTATION_KINDS
     }
 

@@ -1,4 +1,4 @@
-"""Giving a folder to one export, audit or watch at a time."""
+"""Giving a folder to one process at a time."""
 
 import fcntl
 import os
@@ -17,11 +17,18 @@ def locked(folder: Path) -> Iterator[None]:
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     except OSError as error:
         raise LedgerError(f"cannot use {folder} as a folder: {error.strerror}") from None
+    with holding(descriptor, f"{folder} is in use by another kledger process"):
+        yield
+
+
+@contextmanager
+def holding(descriptor: int, refusal: str) -> Iterator[None]:
+    """Lock an open file, or raise `refusal`. Either way the descriptor is closed in the end."""
     try:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise LedgerError(f"{folder} is in use by another kledger process") from None
+            raise LedgerError(refusal) from None
         yield
     finally:
         os.close(descriptor)
