@@ -2,13 +2,17 @@
 
 import logging
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import chain
 from pathlib import Path
 
 import orjson
 from sqlite_utils import Database
 
 log = logging.getLogger(__name__)
+
+_ROWS_AT_ONCE = (128, 32, 8, 2, 1)  # few sizes, so that the statements stay prepared
 
 # Without these, sqlite3 searches for an adapter whenever it binds such a value: a microsecond each.
 sqlite3.register_adapter(bool, int)
@@ -62,8 +66,26 @@ def rows_with_digests(table: str, column: str) -> str:
     return f"(SELECT value AS wanted FROM json_each(?1)) CROSS JOIN {table} ON {is_digest(column, 'wanted')}"
 
 
+def insert_rows(connection: sqlite3.Connection, table: str, rows: Sequence[Sequence[object]]) -> None:
+    """Many rows to a statement, which takes a third less time than `executemany` and holds up other threads less.
+
+    A failed statement is not undone by itself, so the caller must roll back its transaction.
+    """
+    done = 0
+    for count in _ROWS_AT_ONCE:
+        while len(rows) - done >= count:
+            values = list(chain.from_iterable(rows[done : done + count]))
+            connection.execute(_insertion(table, len(rows[0]), count), values)
+            done += count
+
+
 def json_list(values: Iterable[object]) -> str:
     return orjson.dumps(list(values)).decode()
+
+
+@cache
+def _insertion(table: str, columns: int, rows: int) -> str:
+    return f"INSERT OR FAIL INTO {table} VALUES " + ", ".join([f"({', '.join('?' * columns)})"] * rows)
 
 
 def _open(path: Path, schema: str, version: int, cache_mib: int) -> sqlite3.Connection:
@@ -73,7 +95,7 @@ def _open(path: Path, schema: str, version: int, cache_mib: int) -> sqlite3.Conn
         database.enable_wal()
         database.executescript(
             f"PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF; PRAGMA cache_size = {-1024 * cache_mib};"
-            f"PRAGMA wal_autocheckpoint = 16384; PRAGMA journal_size_limit = {128 << 20};"
+            f"PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 16384; PRAGMA journal_size_limit = {128 << 20};"
         )
         if not database.table_names():
             database.executescript(f"BEGIN; {schema} PRAGMA user_version = {version}; COMMIT;")

@@ -9,7 +9,14 @@ import orjson
 from ledger.admission.case import Gain, Held
 from ledger.admission.rules import judge
 from ledger.admission.trail import TRAIL_SCHEMA, Fact, Ingestion, Trail
-from ledger.disposable import json_list, open_disposable, remove_database, rows_with_digests, short
+from ledger.disposable import (
+    insert_rows,
+    json_list,
+    open_disposable,
+    remove_database,
+    rows_with_digests,
+    short,
+)
 from ledger.encoding import instants
 from ledger.errors import Code, Rejection, UpgradeRequiredError, quoted
 from ledger.events.entry import spell_entry
@@ -139,7 +146,7 @@ class Admission:
         rows = [
             (outline.digest, outline.kind, fact.index, host, _detail(outline)) for outline in gain.manifests
         ]
-        self._connection.executemany("INSERT INTO manifests VALUES (?, ?, ?, ?, ?)", rows)
+        insert_rows(self._connection, "manifests", rows)
         if gain.aliases:
             self._connection.executemany("INSERT INTO aliases VALUES (?)", zip(gain.aliases))
 

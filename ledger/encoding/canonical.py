@@ -1,6 +1,7 @@
 """RFC 8785 canonical JSON, and the digests made from it."""
 
 import hashlib
+import re
 from typing import Any
 
 import orjson
@@ -9,7 +10,10 @@ import rfc8785
 from ledger.encoding.strict_json import without_escaped_quotes
 from ledger.limits import SAFE_INTEGER
 
-_SHAPE = bytes.maketrans(b"23456789:[]}", b"11111111,,,,")  # a digit is 0 or 1, and a comma ends a number
+_OPTIONS = orjson.OPT_SORT_KEYS | orjson.OPT_STRICT_INTEGER  # refuses integers that no double holds
+_PAST_U_FFFF = re.compile(rb"[\xf0-\xff]")  # from there on, UTF-8 and UTF-16 sort differently
+_WHOLE_OR_TINY = re.compile(rb"\.0(?:[,\]}]|00000|$)")
+_AS_COMMAS = bytes.maketrans(b":[]}.", b",,,,,")
 
 
 def canonical(value: Any) -> bytes:
@@ -45,16 +49,19 @@ def as_doubles(value: Any) -> Any:
 def _quickly(value: Any) -> bytes | None:
     """What orjson writes, unless anything in it could be one of the differences."""
     try:
-        spelled = orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+        spelled = orjson.dumps(value, option=_OPTIONS)
     except orjson.JSONEncodeError:
         return None
-    if not spelled.isascii() and max(spelled) >= 0xF0:  # past U+FFFF, UTF-8 and UTF-16 sort differently
+    if not spelled.isascii() and _PAST_U_FFFF.search(spelled):
         return None
-    shape = b"".join(without_escaped_quotes(spelled).split(b'"')[::2]).translate(_SHAPE) + b","
-    is_doubtful = (
-        b"1e" in shape or b"0e" in shape or b"0.000000" in shape  # a matter of exponent
-        or b".0," in shape  # a whole float
-        or b",1111111111111111" in b"," + shape.replace(b"0", b"1").replace(b"-", b"")  # past a double's digits
-        or b"null" in shape  # how it writes what is not finite
-    )  # fmt: skip
-    return None if is_doubtful else spelled
+    # Taking out the strings costs more than all the rest, and they seldom look like such a number.
+    if _may_hold_odd_number(spelled):
+        without_strings = b"".join(without_escaped_quotes(spelled).split(b'"')[::2])
+        return None if _may_hold_odd_number(without_strings) else spelled
+    return spelled
+
+
+def _may_hold_odd_number(spelled: bytes) -> bool:
+    """A float that is whole, tiny or has an exponent, or the `null` that orjson writes for what is not finite."""
+    shape = b",%b," % spelled.translate(_AS_COMMAS, b"0123456789+-")
+    return b",e," in shape or b",null," in shape or _WHOLE_OR_TINY.search(spelled) is not None

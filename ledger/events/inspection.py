@@ -3,8 +3,8 @@
 It is most of the work, and is free to run in any order and in another process.
 """
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeVar
 
 from ledger.encoding import instants, strict_json
 from ledger.errors import Code, Rejection, quoted
@@ -57,35 +57,18 @@ class Event(NamedTuple):
 
 Inspected = Event | Rejection
 
+_Opened = tuple[Envelope, Payload]
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
+
 
 def inspect(raw: bytes) -> Event:
-    envelope = Envelope.parse(raw)
-    payload: Payload = conform(
-        Payload, strict_json.parse(envelope.payload, "payload"), "payload", Code.MALFORMED
-    )
-    if not envelope.is_authentic():
-        raise Rejection(Code.BAD_SIGNATURE, f"signatures[0].sig: not a valid signature by {envelope.signer}")
-    fault = None
-    try:
-        data, outlines = inspect_data(payload["type"], payload["data"])
-    except Rejection as rejection:
-        data, outlines, fault = {}, [], rejection
-    issued = instants.parse(payload["issuedAt"])
-    unknown = unknown_to_this_release(payload["type"], payload["data"]) if fault else None
-    return Event(
-        envelope.id, envelope.signer, envelope.spell(), payload["ledger"], payload["type"],
-        issued, data, outlines, fault, unknown,
-    )  # fmt: skip
+    return _outlined(_authenticated(_opened(raw)))
 
 
 def inspect_all(envelopes: Iterable[bytes]) -> list[Inspected]:
-    inspected: list[Inspected] = []
-    for raw in envelopes:
-        try:
-            inspected.append(inspect(raw))
-        except Rejection as rejection:
-            inspected.append(rejection)
-    return inspected
+    """Each step is taken for all before the next, which keeps its code in the processor's caches."""
+    return _each(_outlined, _each(_authenticated, _each(_opened, envelopes)))
 
 
 def inspect_entry(entry: bytes) -> tuple[int, Event]:
@@ -106,7 +89,8 @@ def inspect_data(type_: str, data: Any) -> tuple[dict[str, Any], list[Outline]]:
     checked: dict[str, Any] = dict(conform(SCHEMAS[type_][0], data, "data", Code.MALFORMED))
     if type_ == "manifests.ingested":
         documents = enumerate(checked.pop("manifests"))
-        return checked, [outline_of(validate(document, f"data.manifests[{n}]")) for n, document in documents]
+        manifests = [validate(document, f"data.manifests[{n}]") for n, document in documents]
+        return checked, list(map(outline_of, manifests))
     if type_ == "rerun.reported":
         wanted = [("run", "BenchmarkRun"), ("environment", "ExecutionEnvironment")]
         return checked, [_outline_field(checked, field, kind) for field, kind in wanted if field in checked]
@@ -133,6 +117,45 @@ def claim_of(spec: RunSpec) -> Claim:
         source_of(spec),
         instants.parse(spec["observedAt"]),
     )
+
+
+def _opened(raw: bytes) -> _Opened:
+    envelope = Envelope.parse(raw)
+    return envelope, conform(
+        Payload, strict_json.parse(envelope.payload, "payload"), "payload", Code.MALFORMED
+    )
+
+
+def _authenticated(opened: _Opened) -> _Opened:
+    envelope, _ = opened
+    if not envelope.is_authentic():
+        raise Rejection(Code.BAD_SIGNATURE, f"signatures[0].sig: not a valid signature by {envelope.signer}")
+    return opened
+
+
+def _outlined(opened: _Opened) -> Event:
+    envelope, payload = opened
+    fault = None
+    try:
+        data, outlines = inspect_data(payload["type"], payload["data"])
+    except Rejection as rejection:
+        data, outlines, fault = {}, [], rejection
+    issued = instants.parse(payload["issuedAt"])
+    unknown = unknown_to_this_release(payload["type"], payload["data"]) if fault else None
+    return Event(
+        envelope.id, envelope.signer, envelope.spell(), payload["ledger"], payload["type"],
+        issued, data, outlines, fault, unknown,
+    )  # fmt: skip
+
+
+def _each(step: Callable[[_In], _Out], items: Iterable[_In | Rejection]) -> list[_Out | Rejection]:
+    results: list[_Out | Rejection] = []
+    for item in items:
+        try:
+            results.append(item if isinstance(item, Rejection) else step(item))
+        except Rejection as rejection:
+            results.append(rejection)
+    return results
 
 
 def _outline_field(data: dict[str, Any], field: str, kind: str) -> Outline:

@@ -1,5 +1,6 @@
 """Checking a value against a strict type, with refusals that name the field."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -18,15 +19,21 @@ def adapter(schema: Any) -> TypeAdapter[Any]:
     return TypeAdapter(schema)
 
 
+@cache
+def _validator(schema: Any) -> Callable[[Any], object]:
+    adapter(schema).rebuild()
+    return adapter(schema).validator.validate_python
+
+
 def conform(schema: Any, value: Any, where: str, code: Code) -> Any:
     """`value`, if it fits `schema`. `where` is the value's own path, which starts each message."""
-    validator = adapter(schema)
+    validate = _validator(schema)
     try:
-        validator.validate_python(value)
+        validate(value)
     except ValidationError:
         value = as_doubles(value)  # 1e3 and 1000.0 spell the integer 1000
         try:
-            validator.validate_python(value)
+            validate(value)
         except ValidationError as error:
             raise Rejection(code, _describe(error.errors(include_url=False), where)) from None
     return value

@@ -44,7 +44,7 @@ class Block:
         if not entries or len(bundle) > BUNDLE_BYTES:
             raise ValueError(f"a block holds at least one entry and at most {BUNDLE_BYTES} bytes")
         header = _HEADER.pack(_MAGIC, VERSION, *before, *after)
-        body = zstandard.compress(bundle, 3)
+        body = zstandard.compress(bundle, 1)
         return cls(before, after, header + signer.sign(_sealed(signer.verifier_key, header, body)) + body)
 
     @classmethod

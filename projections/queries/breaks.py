@@ -7,7 +7,7 @@ from ledger.answers.runs import Difference
 from projections.policy.groups import GroupKey
 from projections.queries.differences import differences
 from projections.queries.snapshot import Snapshot
-from projections.views.rows import manifest_body
+from projections.views.bodies import manifest_body
 
 
 class Breaks:

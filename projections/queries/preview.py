@@ -21,7 +21,8 @@ from projections.queries.snapshot import Snapshot
 from projections.queries.statements import signed
 from projections.views.dossier import dossier_of, ingestions_of, standing_of
 from projections.views.reach import runs_reached
-from projections.views.rows import RunRow, manifest_body
+from projections.views.bodies import manifest_body
+from projections.views.rows import RunRow
 
 PREVIEWABLE = (
     "key.revoked",

@@ -15,7 +15,8 @@ from projections.queries.runs import run_items
 from projections.queries.snapshot import Snapshot
 from projections.queries.statements import attestation_of, correction_of, dispute_of, rerun_of
 from projections.views.dossier import Dossier, dossier_of
-from projections.views.rows import RunRow, manifest_body
+from projections.views.bodies import manifest_body
+from projections.views.rows import RunRow
 
 
 def get_run(snapshot: Snapshot, ref: str, holds: Callable[[str], bool] = lambda digest: False) -> Run:

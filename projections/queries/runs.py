@@ -17,6 +17,7 @@ from projections.queries.paging import Paging
 from projections.queries.references import digests_named, find_group
 from projections.queries.snapshot import Snapshot, instant_of, is_index
 from projections.views.rows import GroupRow, RunFacts, RunRow, run_row
+from projections.views.schema import ERA
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,11 +138,9 @@ def _narrow_terms(snapshot: Snapshot, wanted: RunFilter, values: dict[str, objec
         workloads = among("workload", digests_named(snapshot, wanted.workload, WORKLOAD_KINDS), values)
         terms.append(f"group_id IN (SELECT id FROM groups WHERE {workloads})")
     if wanted.implementation is not None:
-        terms.append(
-            among(
-                "implementation", digests_named(snapshot, wanted.implementation, IMPLEMENTATION_KINDS), values
-            )
-        )
+        named = digests_named(snapshot, wanted.implementation, IMPLEMENTATION_KINDS)
+        eras = ", ".join(map(str, range((snapshot.value("SELECT max(id) FROM runs") or 0) // ERA + 1)))
+        terms.append(f"id / {ERA} IN ({eras}) AND {among('implementation', named, values)}")
     if wanted.contested:
         terms.append("contested = 1")
     for column, value, usual in (

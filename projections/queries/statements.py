@@ -15,7 +15,7 @@ from ledger.manifests.primary import primary_of
 from projections.policy.counting import JudgedRerun
 from projections.queries.differences import differences
 from projections.queries.snapshot import Snapshot
-from projections.views.rows import manifest_body
+from projections.views.bodies import manifest_body
 
 _FREE_TEXT = ("note", "detail", "evidenceUrl", "environment", "reason")
 

@@ -4,11 +4,11 @@ import sqlite3
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from ledger.disposable import json_list, rows_with_digests
+from ledger.disposable import insert_rows, json_list, rows_with_digests
 from projections.policy.groups import GroupKey, Task, comparison_key, group_id
 from projections.views.rows import GroupRow, ManifestRow, manifest_rows
 
-_WRITE = f"INSERT OR REPLACE INTO groups VALUES ({', '.join('?' * len(GroupRow._fields))})"
+_REWRITE = f"REPLACE INTO groups VALUES ({', '.join('?' * len(GroupRow._fields))})"
 _REMEMBERED = 20_000
 
 
@@ -30,36 +30,36 @@ class GroupBook:
         """The group for each entrance, founded if need be. The manifests of `size` entries are stored."""
         if len(self._recent) > _REMEMBERED:
             self._recent.clear()
-        if unseen := {key.workload for key, _, _ in entrances if key not in self._recent}:
-            self._recent.update((group.key, group) for group in self._of_workloads(unseen))
-        founding = (key for key, _, _ in entrances if key not in self._recent)
-        known = manifest_rows(
-            self._connection, {d for key in founding for d in (key.workload, key.environment)}, size
-        )
+        unseen = {key for key, _, _ in entrances}.difference(self._recent)
+        known = {}
+        if unseen:
+            workloads = {key.workload for key in unseen}
+            self._recent.update((group.key, group) for group in self._of_workloads(workloads))
+            known = manifest_rows(self._connection, workloads | {key.environment for key in unseen}, size)
 
-        groups, changed = [], []
+        groups, founded, changed = [], [], []
         for key, position, is_native in entrances:
-            group = was = self._recent.get(key)
+            group = self._recent.get(key)
             if group is None:
                 self._last += 1
                 hardware, native_since = known[key.environment].details(), position if is_native else None
                 group = GroupRow(
                     self._last, group_id(key), position, *key, hardware, native_since, None, None, None
                 )
-                group = _with_workload(group, known.get(key.workload))
+                group = self._recent[key] = _with_workload(group, known.get(key.workload))
+                founded.append(group)
             elif is_native and group.native_since is None:
-                group = group._replace(native_since=position)
-            if group is not was:
-                self._recent[key] = group
+                group = self._recent[key] = group._replace(native_since=position)
                 changed.append(group)
             groups.append(group)
-        self._connection.executemany(_WRITE, changed)
+        insert_rows(self._connection, "groups", founded)
+        self._connection.executemany(_REWRITE, changed)
         return groups
 
     def learn(self, workloads: Mapping[str, ManifestRow]) -> None:
         """Workload manifests have arrived, perhaps after the runs that name them."""
         groups = [_with_workload(group, workloads[group.workload]) for group in self._of_workloads(workloads)]
-        self._connection.executemany(_WRITE, groups)
+        self._connection.executemany(_REWRITE, groups)
         self._recent.update((group.key, group) for group in groups)
 
     def _of_workloads(self, workloads: Collection[str]) -> list[GroupRow]:

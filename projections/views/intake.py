@@ -1,13 +1,15 @@
 """Writes the manifests that events carry into the views."""
 
 import sqlite3
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import ChainMap, defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import orjson
 
 from ledger.admission.trail import Fact, Trail
+from ledger.disposable import insert_rows
 from ledger.encoding import instants
 from ledger.manifests.artifacts import run_artifacts
 from ledger.manifests.identity import IMPLEMENTATION_KINDS, WORKLOAD_KINDS, Manifest, manifest_digest
@@ -17,16 +19,14 @@ from projections.policy.evidence import Materials, names_its_source
 from projections.policy.groups import GroupKey, task_of
 from projections.policy.ranks import counted_interval
 from projections.policy.records import Contender
+from projections.views.bodies import store_payloads
 from projections.views.dossier import Dossier, ingestions_of, materials_of, protocol_marks, standing_of
 from projections.views.group_book import Entrance, GroupBook
 from projections.views.reach import runs_awaiting
 from projections.views.record_book import RecordBook
-from projections.views.rows import GroupRow, ManifestRow, RunFacts, Standing, manifest_rows
+from projections.views.rows import GroupRow, ManifestRow, RunFacts, manifest_rows
 from projections.views.titles import Titles, title_of
 
-_INSERT_RUN = (
-    f"INSERT INTO runs VALUES ({', '.join('?' * (len(RunFacts._fields) + 1 + len(Standing._fields)))})"
-)
 _NO_MATERIALS = Materials()
 _AWAITED_KINDS = WORKLOAD_KINDS | IMPLEMENTATION_KINDS
 
@@ -34,13 +34,13 @@ _AWAITED_KINDS = WORKLOAD_KINDS | IMPLEMENTATION_KINDS
 class Delivery(NamedTuple):
     fact: Fact
     manifests: Sequence[Manifest]
+    payload: bytes
 
 
 class _Arrival(NamedTuple):
     fact: Fact
     manifest: ManifestRow
     spec: RunSpec
-    primary: Primary | None
 
 
 class Intake:
@@ -57,31 +57,31 @@ class Intake:
 
         Returns, for each event's index, the earlier runs whose standing it may have changed.
         """
-        carried = [(fact, _by_digest(manifests)) for fact, manifests in deliveries]
-        earlier = manifest_rows(self._connection, [d for _, held in carried for d in held], self._trail.size)
+        carried = [list(map(manifest_digest, delivery.manifests)) for delivery in deliveries]
+        earlier = manifest_rows(self._connection, list(chain.from_iterable(carried)), self._trail.size)
         new: dict[str, ManifestRow] = {}
-        bodies, runs = [], []
+        rows, runs, payloads = [], [], {}
         reached: defaultdict[int, set[int]] = defaultdict(set)
-        for fact, manifests in carried:
-            for digest, manifest in manifests.items():
-                if digest in new:
-                    continue
-                if row := earlier.get(digest):
-                    if not self._retell(fact, row, manifest):
-                        continue
-                else:
-                    row = new[digest] = self._row(fact, digest, manifest)
-                    bodies.append((*row, orjson.dumps(manifest).decode()))
-                if manifest["kind"] == "BenchmarkRun":
-                    runs.append(_Arrival(fact, row, manifest["spec"], primary_of(manifest["spec"])))
-                    if digest in earlier:
+        for (fact, manifests, payload), digests in zip(deliveries, carried, strict=True):
+            for place, (digest, manifest) in enumerate(zip(digests, manifests, strict=True)):
+                if digest in earlier:
+                    row = earlier[digest]
+                    is_anew = digests.index(digest) == place and self._retell(fact, row, manifest)
+                    if is_anew and manifest["kind"] == "BenchmarkRun":
+                        runs.append(_Arrival(fact, row, manifest["spec"]))
                         reached[fact.index].add(row.id)
+                elif digest not in new:
+                    row = new[digest] = self._row(fact, digest, manifest)
+                    if manifest["kind"] == "BenchmarkRun":
+                        rows.append((*row, None, place, None))
+                        runs.append(_Arrival(fact, row, manifest["spec"]))
+                        payloads[fact.index] = payload
+                    else:
+                        rows.append((*row, None, place, orjson.dumps(manifest).decode()))
             if aliases := fact.data.get("aliases"):
-                rows = [
-                    (alias, (new.get(run) or earlier[run]).id, fact.index) for run, alias in aliases.items()
-                ]
-                self._connection.executemany("INSERT OR IGNORE INTO aliases VALUES (?, ?, ?)", rows)
-        self._connection.executemany("INSERT INTO manifests VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?)", bodies)
+                self._alias(fact, aliases, ChainMap(new, earlier))
+        insert_rows(self._connection, "manifests", rows)
+        store_payloads(self._connection, payloads)
         self._place(runs)
 
         if awaited := {digest: row for digest, row in new.items() if row.kind in _AWAITED_KINDS}:
@@ -90,6 +90,10 @@ class Intake:
                 if run < awaited[digest].id:
                     reached[awaited[digest].position].add(run)
         return reached
+
+    def _alias(self, fact: Fact, aliases: Mapping[str, str], runs: Mapping[str, ManifestRow]) -> None:
+        rows = [(alias, runs[run].id, fact.index) for run, alias in aliases.items()]
+        self._connection.executemany("INSERT OR IGNORE INTO aliases VALUES (?, ?, ?)", rows)
 
     def _row(self, fact: Fact, digest: str, manifest: Manifest) -> ManifestRow:
         self._last += 1
@@ -115,12 +119,13 @@ class Intake:
 
     def _place(self, arrivals: Sequence[_Arrival]) -> None:
         """Give each run its group, and each new one its row."""
-        groups = self._groups.admit([_entrance(arrival) for arrival in arrivals], self._trail.size)
+        primaries = [primary_of(arrival.spec) for arrival in arrivals]
+        groups = self._groups.admit(list(map(_entrance, arrivals, primaries)), self._trail.size)
         marks = {
             digest: protocol_marks(self._trail, digest) for digest in {group.protocol for group in groups}
         }
         rows = []
-        for (fact, manifest, spec, primary), group in zip(arrivals, groups, strict=True):
+        for (fact, manifest, spec), primary, group in zip(arrivals, primaries, groups, strict=True):
             if manifest.position != fact.index:
                 continue
             run, materials = self._facts(manifest, spec, primary, group), _NO_MATERIALS
@@ -131,7 +136,7 @@ class Intake:
             rows.append((*run, fact.index, *standing))
             if standing.score is not None:
                 self._records.enter(group.id, Contender(run.observed, fact.index, run.id, standing.score))
-        self._connection.executemany(_INSERT_RUN, rows)
+        insert_rows(self._connection, "runs", rows)
 
     def _facts(
         self, manifest: ManifestRow, spec: RunSpec, primary: Primary | None, group: GroupRow
@@ -159,16 +164,8 @@ class Intake:
         )
 
 
-def _by_digest(manifests: Sequence[Manifest]) -> dict[str, Manifest]:
-    """Of two with one digest, the first."""
-    found: dict[str, Manifest] = {}
-    for manifest in manifests:
-        found.setdefault(manifest_digest(manifest), manifest)
-    return found
-
-
-def _entrance(arrival: _Arrival) -> Entrance:
-    fact, _, spec, primary = arrival
+def _entrance(arrival: _Arrival, primary: Primary | None) -> Entrance:
+    fact, _, spec = arrival
     digests = spec["workloadDigest"], spec["protocolDigest"], spec["environmentDigest"]
     return Entrance(
         GroupKey(*digests, metric_key(primary), fact.data.get("host")), fact.index, "sourceNative" in spec

@@ -16,7 +16,7 @@ from projections.views.intake import Delivery, Intake
 from projections.views.reach import runs_reached
 from projections.views.record_book import NewRecord, RecordBook
 from projections.views.rows import STANDING_COLUMNS, Standing, run_row
-from projections.views.schema import SCHEMA, VERSION
+from projections.views.schema import FOR_READERS, SCHEMA, VERSION
 from projections.views.titles import Titles
 
 _MANIFESTS_AT_ONCE = 200
@@ -38,8 +38,8 @@ class Projector:
     _waiting_manifests: int
     _restood: list[tuple[int, int]]
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, *, for_readers: bool = True) -> None:
+        self._path, self._for_readers = path, for_readers
         self._open()
 
     def apply(self, entries: Iterable[bytes], root: bytes) -> Progress:
@@ -83,13 +83,13 @@ class Projector:
             rows = [(artifact.digest, fact.index) for artifact in artifacts]
             self.connection.executemany("INSERT OR IGNORE INTO artifacts VALUES (?, ?)", rows)
         if fact.type == "manifests.ingested":
-            self._waiting.append(Delivery(fact, fact.data["manifests"]))
+            self._waiting.append(Delivery(fact, fact.data["manifests"], envelope.payload))
             self._waiting_manifests += len(fact.data["manifests"])
             if self._waiting_manifests >= _MANIFESTS_AT_ONCE:
                 self._deliver()
             return
         if fact.type == "rerun.reported" and "environment" in fact.data:
-            self._intake.take([Delivery(fact, [fact.data["environment"]])])
+            self._intake.take([Delivery(fact, [fact.data["environment"]], envelope.payload)])
         self._titles.follow(self._trail, fact)
         for run in sorted(runs_reached(self.connection, self._trail, fact)):
             self._restand(run, self._trail)
@@ -122,13 +122,14 @@ class Projector:
             self._records.shake(now.group_id)
 
     def _open(self) -> None:
-        self.connection = open_disposable(self._path, SCHEMA, VERSION, cache_mib=48)
+        schema = SCHEMA + FOR_READERS if self._for_readers else SCHEMA
+        self.connection = open_disposable(self._path, schema, VERSION, cache_mib=48)
         self._resume()
 
     def _resume(self) -> None:
         self.size, self.root = self.connection.execute("SELECT size, root FROM progress").fetchone()
         self._trail = Trail(self.connection, self.size)
         self._records = RecordBook(self.connection)
-        self._titles = Titles(self.connection)
+        self._titles = Titles(self.connection, searchable=self._for_readers)
         self._waiting, self._waiting_manifests = [], 0
         self._intake = Intake(self.connection, self._trail, self._records, self._titles)

@@ -4,7 +4,7 @@ import sqlite3
 from collections import defaultdict
 from typing import NamedTuple
 
-from ledger.disposable import json_list
+from ledger.disposable import insert_rows, json_list
 from projections.policy.records import Contender, records_among
 
 
@@ -32,19 +32,21 @@ class RecordBook:
         groups = self._shaken.union(self._entered)
         former = self._contenders("run", "records", groups)
         everyone = self._contenders("id", "runs", self._shaken)
-        lost: list[tuple[int]] = []
+        lost: list[int] = []
         won: list[tuple[int, int, int, int, float]] = []
         news = []
         for group in sorted(groups):
             before = former[group]
             after = records_among(everyone[group] if group in self._shaken else before + self._entered[group])
-            lost += [(record.run,) for record in set(before).difference(after)]
+            lost += [record.run for record in set(before).difference(after)]
             won += [(group, *record) for record in set(after).difference(before)]
             previous = max(before, default=None)
             if after and (previous is None or previous.run != after[-1].run):
                 news.append(NewRecord(group, after[-1], previous))
-        self._connection.executemany("DELETE FROM records WHERE run = ?", lost)
-        self._connection.executemany("INSERT INTO records VALUES (?, ?, ?, ?, ?)", won)
+        self._connection.execute(
+            "DELETE FROM records WHERE run IN (SELECT value FROM json_each(?))", (json_list(lost),)
+        )
+        insert_rows(self._connection, "records", won)
         self._entered.clear()
         self._shaken.clear()
         return news

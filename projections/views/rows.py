@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Collection
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import orjson
@@ -87,11 +88,18 @@ class GroupRow(NamedTuple):
     @property
     def unit(self) -> str:
         """Empty for the metric `none`."""
-        return self.metric.partition(":")[2].partition(":")[2]
+        return _unit_and_direction(self.metric)[0]
 
     @property
     def direction(self) -> Direction | None:
-        return direction_of(self.metric.partition(":")[0], self.unit)
+        return _unit_and_direction(self.metric)[1]
+
+
+@lru_cache(256)
+def _unit_and_direction(metric_key: str) -> tuple[str, Direction | None]:
+    metric, _, rest = metric_key.partition(":")
+    unit = rest.partition(":")[2]
+    return unit, direction_of(metric, unit)
 
 
 class ManifestRow(NamedTuple):
@@ -119,15 +127,6 @@ def manifest_rows(
     """Those of `digests` that the first `size` entries brought."""
     rows = map(ManifestRow._make, connection.execute(_MANIFEST_ROWS, (json_list(set(digests)), size)))
     return {row.digest: row for row in rows}
-
-
-def manifest_body(connection: sqlite3.Connection, manifest: int) -> dict[str, Any]:
-    """The manifest as it may be shown."""
-    body, metadata = connection.execute(
-        "SELECT body, metadata FROM manifests WHERE id = ?", (manifest,)
-    ).fetchone()
-    shown: dict[str, Any] = orjson.loads(body)
-    return shown | {"metadata": orjson.loads(metadata)} if metadata else shown
 
 
 def group_row(connection: sqlite3.Connection, group: int) -> GroupRow:

@@ -3,10 +3,14 @@
 from ledger.admission.trail import TRAIL_SCHEMA
 from ledger.disposable import short
 
-VERSION = 1  # views of any other version are rebuilt from the log
+VERSION = 2  # views of any other version are rebuilt from the log
 
 # A query must spell a partial index's condition just as the index does.
 IS_WORKLOAD = "(kind = 'NamedWorkload' OR kind = 'WorkloadCase' OR kind = 'WorkloadSuite')"
+
+# An index that begins with `id / ERA` is written only at its end, however random the rest of its key.
+# The price is a look into each era for every search.
+ERA = 1 << 17
 
 _STANDING = """
     since INTEGER NOT NULL,      -- the index of the event that gave the run this standing
@@ -39,12 +43,16 @@ CREATE TABLE manifests (
     title TEXT,                  -- null while every event that carried it is withdrawn
     detail TEXT,                 -- JSON: what the policy needs of a workload, implementation or environment
     metadata TEXT,               -- JSON: shown in place of the body's, after a withdrawal
-    body TEXT NOT NULL           -- JSON, as first ingested
+    place INTEGER NOT NULL,      -- among the manifests of that event, from 0
+    body TEXT                    -- JSON, as first ingested; a run's is in `payloads` alone
 );
 CREATE INDEX manifests_by_digest ON manifests ({short("digest")});
 CREATE INDEX manifests_by_position ON manifests (position);
-CREATE INDEX manifests_by_name ON manifests (name) WHERE kind != 'BenchmarkRun';
-CREATE INDEX manifests_by_suite ON manifests (detail, kind, position) WHERE {IS_WORKLOAD};
+
+CREATE TABLE payloads (
+    position INTEGER PRIMARY KEY REFERENCES events,  -- an ingestion that brought a run
+    zstd BLOB NOT NULL           -- its signed JSON, compressed: runs of one event are much alike
+);
 
 CREATE TABLE reingestions (
     manifest INTEGER NOT NULL REFERENCES manifests,  -- carried again after a withdrawal or a distrust
@@ -71,8 +79,6 @@ CREATE TABLE groups (
 );
 CREATE INDEX groups_by_digest ON groups ({short("digest")});
 CREATE INDEX groups_by_workload ON groups ({short("workload")});
-CREATE INDEX groups_by_key ON groups ({short("comparison_key")}) WHERE comparison_key IS NOT NULL;
-CREATE INDEX groups_by_operation ON groups ({short("operation")}) WHERE operation IS NOT NULL;
 
 CREATE TABLE facets (
     id INTEGER PRIMARY KEY,      -- one index over these combinations serves any mix of the three filters
@@ -103,13 +109,7 @@ CREATE TABLE runs (
 );
 -- Ranks are read off this index and never stored, so a new run rewrites no other.
 CREATE INDEX runs_by_score ON runs (group_id, score, tie_low, tie_high, since);
-CREATE INDEX runs_by_facet ON runs (facet);
-CREATE INDEX runs_by_signer ON runs ({short("signer")});
-CREATE INDEX runs_by_implementation ON runs ({short("implementation")});
-CREATE INDEX runs_by_external_id ON runs (external_id) WHERE external_id IS NOT NULL;
-CREATE INDEX runs_by_state ON runs (state) WHERE state != 'active';
-CREATE INDEX runs_by_evidence ON runs (evidence) WHERE evidence != 'reported';
-CREATE INDEX runs_contested ON runs (contested) WHERE contested = 1;
+CREATE INDEX runs_with_raw_output ON runs ({short("implementation")}) WHERE has_raw_output;
 
 CREATE TABLE past_standings (
     run INTEGER NOT NULL REFERENCES runs,
@@ -139,6 +139,21 @@ CREATE TABLE artifacts (
     digest TEXT PRIMARY KEY,     -- named by some event; the bytes may or may not be held
     position INTEGER NOT NULL REFERENCES events
 ) WITHOUT ROWID;
+"""
+
+# What only readers' questions need. An audit that keeps nothing and asks none does without it.
+FOR_READERS = f"""
+CREATE INDEX manifests_by_name ON manifests (name) WHERE kind != 'BenchmarkRun';
+CREATE INDEX manifests_by_suite ON manifests (detail, kind, position) WHERE {IS_WORKLOAD};
+CREATE INDEX groups_by_key ON groups ({short("comparison_key")}) WHERE comparison_key IS NOT NULL;
+CREATE INDEX groups_by_operation ON groups ({short("operation")}) WHERE operation IS NOT NULL;
+CREATE INDEX runs_by_facet ON runs (facet);
+CREATE INDEX runs_by_signer ON runs ({short("signer")});
+CREATE INDEX runs_by_implementation ON runs (id / {ERA}, {short("implementation")});
+CREATE INDEX runs_by_external_id ON runs (external_id) WHERE external_id IS NOT NULL;
+CREATE INDEX runs_by_state ON runs (state) WHERE state != 'active';
+CREATE INDEX runs_by_evidence ON runs (evidence) WHERE evidence != 'reported';
+CREATE INDEX runs_contested ON runs (contested) WHERE contested = 1;
 
 CREATE VIEW run_words (id, words) AS
     SELECT runs.id, ifnull(title, '') || ' ' || ifnull(external_id, '') || ' ' || ifnull(source, '')
