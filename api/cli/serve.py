@@ -122,7 +122,7 @@ def rebuild(data: Data = DEFAULT_DATA, json: Json = False) -> None:
     from api.cli.output import say, say_json
     from ledger.errors import LedgerError
     from ledger.storage.folder import DataFolder
-    from projections.live.tail import Tail
+    from projections.live.tail import Order, Tail
 
     folder = DataFolder(data)
     folder.verifier_key()
@@ -131,7 +131,7 @@ def rebuild(data: Data = DEFAULT_DATA, json: Json = False) -> None:
             raise LedgerError(
                 f"{data} has no replica to rebuild from; `kledger serve` restores it from the stream"
             )
-        tail.step(reset=True)
+        tail.step(Order(reset=True))
         with progress_bar("Rebuilding", size) as advance:
             while (before := tail.projector.size) < size:
                 advance(tail.step().size - before)

@@ -21,6 +21,7 @@ from ledger.node.config import NodeConfig
 from ledger.node.node import Node
 from ledger.node.tasks import cancel
 from projections.live.keeper import ViewKeeper
+from projections.views.extracts import packed_extract
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +88,7 @@ async def _serve(
 async def _running(
     config: NodeConfig, settings: Settings
 ) -> AsyncIterator[tuple[Service, asyncio.Task[None]]]:
-    node = Node(config)
+    node = Node(config, packed_extract)
     keeper = ViewKeeper(node)
     service = Service(node, keeper, settings)
     for stop in (signal.SIGINT, signal.SIGTERM):

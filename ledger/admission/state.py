@@ -77,7 +77,8 @@ class Admission:
         index = self.size
         self._record(Fact(index, event.id, at, event.type, event.signer, event.data), gain)
         new_runs = sum(1 for outline in gain.manifests if outline.claim)
-        return Verdict("accepted", event.id, index, new_runs=new_runs, entry=spell_entry(at, event.envelope))
+        entry = spell_entry(at, event.envelope)
+        return Verdict("accepted", event.id, index, new_runs=new_runs, entry=entry, at=at)
 
     def replay(self, entry: bytes) -> None:
         """Take in the log's next entry. Raises Rejection if it should not be there."""

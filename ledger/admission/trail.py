@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from ledger.admission.keys import FOUNDER_ROLES, Key
-from ledger.disposable import is_digest, short
+from ledger.disposable import insert_rows, is_digest, short
 from ledger.events.types import SCHEMAS, Policy
 
 TRAIL_SCHEMA = f"""
@@ -71,14 +71,15 @@ class Trail:
         self._withdrawals: dict[int, Fact | None] = {}
         self._policy: Policy | None = None
 
-    def add(self, fact: Fact) -> None:
-        data = {field: value for field, value in fact.data.items() if field not in ("manifests", "aliases")}
-        self._connection.execute(
-            "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (fact.index, fact.id, fact.at, fact.type, fact.signer, fact.target, orjson.dumps(data).decode()),
-        )
-        self.size = fact.index + 1
-        if fact.type != "manifests.ingested" or max(len(self._facts), len(self._withdrawals)) > _REMEMBERED:
+    def add(self, *facts: Fact) -> None:
+        rows = [
+            (fact.index, fact.id, fact.at, fact.type, fact.signer, fact.target, _spelled(fact.data))
+            for fact in facts
+        ]
+        insert_rows(self._connection, "events", rows)
+        self.size += len(facts)
+        is_large = max(len(self._facts), len(self._withdrawals)) > _REMEMBERED
+        if is_large or any(fact.type != "manifests.ingested" for fact in facts):
             self._facts, self._keys, self._withdrawals, self._policy = {}, {}, {}, None
 
     def at(self, index: int) -> Fact:
@@ -173,3 +174,7 @@ class Trail:
             Fact(index, id_, at, type_, signer, orjson.loads(data))
             for index, id_, at, type_, signer, data in rows
         ]
+
+
+def _spelled(data: dict[str, Any]) -> str:
+    return orjson.dumps({field: value for field, value in data.items() if field != "aliases"}).decode()

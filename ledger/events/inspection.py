@@ -4,6 +4,7 @@ It is most of the work, and is free to run in any order and in another process.
 """
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from ledger.encoding import instants, strict_json
@@ -53,28 +54,34 @@ class Event(NamedTuple):
     outlines: list[Outline]  # an ingestion's manifests; or a rerun's run, then its environment
     fault: Rejection | None  # of the content, which is reported only after key and role have passed
     unknown: str | None  # the type or rules version that this release lacks
+    extract: bytes = b""  # what an `Extractor` made of it, if it has no fault
 
 
 Inspected = Event | Rejection
 
+Extractor = Callable[[str, str, bytes, Payload, list[Outline]], bytes]
+"""Spares a later reader of an event its parsing. Takes id, signer, payload as signed and as parsed, and outlines."""
+
 _Opened = tuple[Envelope, Payload]
+_Examined = tuple[Envelope, Payload, tuple[dict[str, Any], list[Outline]] | Rejection]
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
 
 
-def inspect(raw: bytes) -> Event:
-    return _outlined(_authenticated(_opened(raw)))
+def inspect(raw: bytes, extractor: Extractor | None = None) -> Event:
+    return _completed(extractor, _examined(_authenticated(_opened(raw))))
 
 
-def inspect_all(envelopes: Iterable[bytes]) -> list[Inspected]:
+def inspect_all(envelopes: Iterable[bytes], extractor: Extractor | None = None) -> list[Inspected]:
     """Each step is taken for all before the next, which keeps its code in the processor's caches."""
-    return _each(_outlined, _each(_authenticated, _each(_opened, envelopes)))
+    examined = _each(_examined, _each(_authenticated, _each(_opened, envelopes)))
+    return _each(partial(_completed, extractor), examined)
 
 
-def inspect_entry(entry: bytes) -> tuple[int, Event]:
+def inspect_entry(entry: bytes, extractor: Extractor | None = None) -> tuple[int, Event]:
     """The time and event of a log entry, which must be in the one fixed spelling."""
     at, spelled = split_entry(entry)
-    event = inspect(spelled)
+    event = inspect(spelled, extractor)
     if event.envelope != spelled:
         raise Rejection(Code.MALFORMED, "entry: the envelope is not in its fixed spelling")
     return at, event
@@ -133,19 +140,23 @@ def _authenticated(opened: _Opened) -> _Opened:
     return opened
 
 
-def _outlined(opened: _Opened) -> Event:
+def _examined(opened: _Opened) -> _Examined:
     envelope, payload = opened
-    fault = None
     try:
-        data, outlines = inspect_data(payload["type"], payload["data"])
-    except Rejection as rejection:
-        data, outlines, fault = {}, [], rejection
-    issued = instants.parse(payload["issuedAt"])
-    unknown = unknown_to_this_release(payload["type"], payload["data"]) if fault else None
-    return Event(
-        envelope.id, envelope.signer, envelope.spell(), payload["ledger"], payload["type"],
-        issued, data, outlines, fault, unknown,
-    )  # fmt: skip
+        return envelope, payload, inspect_data(payload["type"], payload["data"])
+    except Rejection as fault:
+        return envelope, payload, fault
+
+
+def _completed(extractor: Extractor | None, examined: _Examined) -> Event:
+    envelope, payload, content = examined
+    event_id, signer, type_ = envelope.id, envelope.signer, payload["type"]
+    head = event_id, signer, envelope.spell(), payload["ledger"], type_, instants.parse(payload["issuedAt"])
+    if isinstance(content, Rejection):
+        return Event(*head, {}, [], content, unknown_to_this_release(type_, payload["data"]))
+    data, outlines = content
+    extract = extractor(event_id, signer, envelope.payload, payload, outlines) if extractor else b""
+    return Event(*head, data, outlines, None, None, extract)
 
 
 def _each(step: Callable[[_In], _Out], items: Iterable[_In | Rejection]) -> list[_Out | Rejection]:

@@ -7,27 +7,31 @@ from concurrent.futures.process import BrokenProcessPool
 from itertools import repeat
 
 from ledger.errors import Rejection, UnreachableError
-from ledger.events.inspection import Inspected, inspect_all
+from ledger.events.inspection import Extractor, Inspected, inspect_all
 from ledger.limits import KIB
 from ledger.workers import worker_pool
 
 _INLINE_BYTES = 16 * KIB  # inspected sooner than it could be sent to a worker and back
 _SHARE_BYTES = 256 * KIB
-_WORKERS = max(1, min((os.cpu_count() or 1) - 1, 3))  # one core is the projector's, which sets the pace
+_WORKERS = min(os.cpu_count() or 1, 3)  # more would outrun admission
 
 
 class InspectionPool:
-    def __init__(self) -> None:
+    def __init__(self, extractor: Extractor | None = None) -> None:
+        self._extractor = extractor
         self._workers: ProcessPoolExecutor | None = None
 
     async def inspect(self, envelopes: list[bytes]) -> list[Inspected]:
         """One answer for each envelope, in order."""
         if sum(map(len, envelopes)) <= _INLINE_BYTES and len(envelopes) <= 16:
-            return inspect_all(envelopes)
+            return inspect_all(envelopes, self._extractor)
         workers = self._workers = self._workers or worker_pool(_WORKERS, yielding=True)
         loop = asyncio.get_running_loop()
         try:
-            shares = [loop.run_in_executor(workers, _inspect_away, share) for share in shares_of(envelopes)]
+            shares = [
+                loop.run_in_executor(workers, _inspect_away, share, self._extractor)
+                for share in shares_of(envelopes)
+            ]
             found = [inspected for share in await asyncio.gather(*shares) for inspected in share]
         except BrokenProcessPool as error:
             if self._workers is workers:
@@ -53,9 +57,9 @@ def shares_of(envelopes: list[bytes]) -> list[list[bytes]]:
     return shares
 
 
-def _inspect_away(envelopes: list[bytes]) -> list[Inspected]:
+def _inspect_away(envelopes: list[bytes], extractor: Extractor | None) -> list[Inspected]:
     """An envelope that came in its fixed spelling need not travel back."""
-    return list(map(_swap_envelope, inspect_all(envelopes), envelopes, repeat(b"")))
+    return list(map(_swap_envelope, inspect_all(envelopes, extractor), envelopes, repeat(b"")))
 
 
 def _swap_envelope(event: Inspected, old: bytes, new: bytes) -> Inspected:

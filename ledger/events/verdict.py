@@ -17,6 +17,7 @@ class Verdict:
     message: str | None = None
     new_runs: int = 0  # how many runs an accepted ingestion brought
     entry: bytes | None = None  # the entry that admission made, for accepted
+    at: int = 0  # the time in that entry
 
     @classmethod
     def rejected(cls, rejection: Rejection, event_id: str | None = None) -> Self:

@@ -9,11 +9,13 @@ from typing import Any, Self
 
 from ledger import limits
 from ledger.errors import LedgerError, UnreachableError
+from ledger.events.inspection import Extractor
 from ledger.events.verdict import Verdict
 from ledger.jetstream.access import NatsAccess
 from ledger.jetstream.private_server import find_server
 from ledger.node.admitter import Admitter
 from ledger.node.config import NodeConfig, Role
+from ledger.node.extracts import Extracts
 from ledger.node.founding import identify
 from ledger.node.lease import Lease
 from ledger.node.local_log import LocalLog
@@ -42,8 +44,9 @@ class Node:
     Reads come from the replica and need no NATS. `failure` resolves when the node has had to stop for good.
     """
 
-    def __init__(self, config: NodeConfig) -> None:
+    def __init__(self, config: NodeConfig, extractor: Extractor | None = None) -> None:
         self.config = config
+        self._extractor, self.extracts = extractor, Extracts()
         self.folder = DataFolder(config.data)
         self._metrics = Metrics()
         self.registry = self._metrics.registry
@@ -176,13 +179,13 @@ class Node:
         self._local = local = LocalLog(self.folder, self._grew)
         self._exits.push_async_callback(local.close)
         self.replica = local.reader
-        self._admitter, self._queue = Admitter(local), Queue()
+        self._admitter, self._queue = Admitter(local), Queue(self._extractor)
         self._exits.callback(self._queue.close)
         self._exits.push_async_callback(local.run, self._admitter.close)
         lease = Lease(self.folder.path)
         self._supervisor = Supervisor(
             Parts(
-                self.config, identity, local, self._admitter, self._queue, lease,
+                self.config, identity, local, self._admitter, self._queue, self.extracts, lease,
                 self._shelf, self._metrics, self._report, self._warn,
             )
         )  # fmt: skip

@@ -5,7 +5,7 @@ from collections import deque
 from typing import NamedTuple
 
 from ledger.errors import Rejection, UnreachableError
-from ledger.events.inspection import Inspected
+from ledger.events.inspection import Extractor, Inspected
 from ledger.events.pool import InspectionPool, shares_of
 from ledger.events.verdict import Verdict
 
@@ -32,9 +32,9 @@ class Waiting(NamedTuple):
 class Queue:
     """Inspects on the way in, so that the next block's events are checked while this one commits."""
 
-    def __init__(self) -> None:
+    def __init__(self, extractor: Extractor | None) -> None:
         self.arrived = asyncio.Event()
-        self._pool = InspectionPool()
+        self._pool = InspectionPool(extractor)
         self._waiting: deque[Waiting] = deque()
         self._open: set[Submission] = set()
 

@@ -5,9 +5,11 @@ import time
 from dataclasses import dataclass
 
 from ledger import limits
+from ledger.events.inspection import Event
 from ledger.events.verdict import Verdict
 from ledger.jetstream.streams import LostRaceError
 from ledger.node.admitter import Admitter
+from ledger.node.extracts import Extracts, Packed
 from ledger.node.follower import Follower
 from ledger.node.local_log import LocalLog
 from ledger.node.metrics import Metrics
@@ -28,6 +30,7 @@ _INLINE_BYTES = 32 * limits.KIB  # sealed sooner than a thread could be woken
 class Sequencer:
     local: LocalLog
     queue: Queue
+    extracts: Extracts
     admitter: Admitter
     follower: Follower
     recovery: Recovery
@@ -53,10 +56,16 @@ class Sequencer:
         started = time.perf_counter()
         taken, verdicts = await self._admit()
         entries = [verdict.entry for verdict in verdicts if verdict.entry]
+        extracts = [
+            (verdict.at, event.extract)
+            for (_, event), verdict in zip(taken, verdicts, strict=True)
+            if verdict.entry and isinstance(event, Event) and event.extract
+        ]
         # A refusal or a duplicate rests on the state too, so it stands only if no rival has moved the log.
-        stands = (
-            await self._commit(entries) if entries else not taken or self.alone or await self._is_current()
-        )
+        if entries:
+            stands = await self._commit(entries, extracts)
+        else:
+            stands = not taken or self.alone or await self._is_current()
         if not stands:
             log.warning("another writer moved the log; catching up to admit again")
             self.metrics.lost_races.inc()
@@ -81,7 +90,7 @@ class Sequencer:
             await pace.breathe()
         return taken, verdicts
 
-    async def _commit(self, entries: list[bytes]) -> bool:
+    async def _commit(self, entries: list[bytes], extracts: list[Packed]) -> bool:
         """Make entries part of the log. False if another writer came first."""
         replica, stream = self.local.replica, self.follower.stream
         if sum(map(len, entries)) <= _INLINE_BYTES:
@@ -103,6 +112,7 @@ class Sequencer:
         # disk, and no crash leaves the replica serving less than it has acknowledged.
         checkpoint = Checkpoint.sign(self.signer, *growth.block.after)
         await self.local.commit(checkpoint, growth, position)
+        self.extracts.add(growth.block.before.size, extracts)
 
         # A crash here leaves the published checkpoint behind the log. Recovery publishes it.
         await self.recovery.publish(checkpoint)

@@ -66,12 +66,13 @@ def audit(
         raise LedgerError(f"the log has {checkpoint.size:,} entries, and cannot be audited up to {size:,}")
     with workspace(keep) as space:
         seen = space.recall(checkpoint, source.key)
-        with closing(Replay(space.folder, source.key, resume=resume)) as replay:
+        replay = Replay(space.folder, source.key, resume=resume, for_readers=compare or keep is not None)
+        with closing(replay):
             pursuit = Pursuit(source, checkpoint, replay)
             pursuit.catch_up(size or checkpoint.size, [*earlier, seen], progress)
             space.remember(checkpoint)
             source.check_spare_files(checkpoint)
-            with closing(Views(replay.views)) as views:
+            with closing(Views(replay.views.path)) as views:
                 compared = None
                 if served:
                     compared = Comparison(served, pursuit, views).run(questions(views, sample), progress)

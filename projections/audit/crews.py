@@ -2,16 +2,18 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
 from functools import cache
+from itertools import starmap
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from ledger.errors import Rejection
 from ledger.events.inspection import Event, inspect_entry
-from ledger.tlog.tiles import encode_bundle
+from ledger.node.extracts import Packed
 from ledger.workers import worker_pool
+from projections.views.extracts import packed_extract, unpacked
 from projections.views.projector import Projector
 
 Inspection = tuple[int, Event] | Rejection
@@ -20,15 +22,20 @@ _MOST_INSPECTORS = 2  # more would only wait for the one projector
 _BATCHES_IN_FLIGHT = 2  # one being written, and the next at hand
 
 
+class ViewsFile(NamedTuple):
+    path: Path
+    for_readers: bool
+
+    def open(self) -> Projector:
+        return Projector(self.path, for_readers=self.for_readers)
+
+
 class Crew(Protocol):
     def inspect(self, entries: list[bytes]) -> Callable[[], list[Inspection]]:
         """Start on some entries. The result waits for their inspections."""
 
-    def add(self, entry: bytes) -> None:
-        """Put the next admitted entry into the batch."""
-
-    def project(self, root: bytes) -> None:
-        """Write the batch into the views, now or soon."""
+    def project(self, batch: list[Packed], root: bytes) -> None:
+        """Write the next admitted entries into the views, now or soon."""
 
     def finish(self) -> None:
         """Wait until the views hold every batch."""
@@ -37,19 +44,14 @@ class Crew(Protocol):
 
 
 class ThisProcess:
-    def __init__(self, views: Path) -> None:
-        self._projector = Projector(views)
-        self._batch: list[bytes] = []
+    def __init__(self, views: ViewsFile) -> None:
+        self._projector = views.open()
 
     def inspect(self, entries: list[bytes]) -> Callable[[], list[Inspection]]:
         return lambda: _inspect(entries)
 
-    def add(self, entry: bytes) -> None:
-        self._batch.append(entry)
-
-    def project(self, root: bytes) -> None:
-        self._projector.apply(self._batch, root)
-        self._batch = []
+    def project(self, batch: list[Packed], root: bytes) -> None:
+        self._projector.apply(starmap(unpacked, batch), root)
 
     def finish(self) -> None:
         pass
@@ -59,12 +61,8 @@ class ThisProcess:
 
 
 class Workers:
-    """A batch travels as a file beside the views: through a pipe, each side would hold it twice in memory."""
-
-    def __init__(self, views: Path) -> None:
+    def __init__(self, views: ViewsFile) -> None:
         self._views = views
-        self._spools = deque(views.with_name(f".batch-{n}") for n in range(_BATCHES_IN_FLIGHT + 1))
-        self._batch = self._spools[0].open("wb")
         self._inspectors = worker_pool(
             max(1, min((os.cpu_count() or 1) - 1, _MOST_INSPECTORS)), yielding=True
         )
@@ -74,15 +72,9 @@ class Workers:
     def inspect(self, entries: list[bytes]) -> Callable[[], list[Inspection]]:
         return self._inspectors.submit(_inspect, entries).result
 
-    def add(self, entry: bytes) -> None:
-        self._batch.write(encode_bundle([entry]))
-
-    def project(self, root: bytes) -> None:
-        self._batch.close()
-        self._in_flight.append(self._projector.submit(_project, self._views, self._spools[0], root))
+    def project(self, batch: list[Packed], root: bytes) -> None:
+        self._in_flight.append(self._projector.submit(_project, self._views, batch, root))
         self._wait(_BATCHES_IN_FLIGHT)
-        self._spools.rotate()
-        self._batch = self._spools[0].open("wb")
 
     def finish(self) -> None:
         self._in_flight.append(self._projector.submit(_close, self._views))
@@ -91,9 +83,6 @@ class Workers:
     def close(self) -> None:
         self._inspectors.shutdown(cancel_futures=True)
         self._projector.shutdown(cancel_futures=True)
-        for spool in self._spools:
-            spool.unlink(missing_ok=True)
-        self._batch.close()
 
     def _wait(self, in_flight: int) -> None:
         while len(self._in_flight) > in_flight:
@@ -104,7 +93,7 @@ def _inspect(entries: list[bytes]) -> list[Inspection]:
     inspections: list[Inspection] = []
     for entry in entries:
         try:
-            at, event = inspect_entry(entry)
+            at, event = inspect_entry(entry, packed_extract)
             # A replay writes no entry, so the envelope need not travel back.
             inspections.append((at, event._replace(envelope=b"")))
         except Rejection as rejection:
@@ -112,27 +101,21 @@ def _inspect(entries: list[bytes]) -> list[Inspection]:
     return inspections
 
 
-_own_projector = cache(Projector)
+_own_projector = cache(ViewsFile.open)
 
 
-def _open(views: Path) -> None:
+def _open(views: ViewsFile) -> None:
     _own_projector(views)
 
 
-def _project(views: Path, spool: Path, root: bytes) -> None:
+def _project(views: ViewsFile, batch: list[Packed], root: bytes) -> None:
     try:
-        _own_projector(views).apply(_spooled(spool), root)
+        _own_projector(views).apply(starmap(unpacked, batch), root)
     except BaseException:
         # The next batch is queued already, and must not be written in this one's place.
         _own_projector(views).close()
         raise
 
 
-def _spooled(spool: Path) -> Iterator[bytes]:
-    with spool.open("rb") as file:
-        while length := file.read(2):
-            yield file.read(int.from_bytes(length))
-
-
-def _close(views: Path) -> None:
+def _close(views: ViewsFile) -> None:
     _own_projector(views).close()

@@ -11,11 +11,12 @@ from ledger.audit.findings import AuditError, Finding
 from ledger.audit.signed import blaming
 from ledger.audit.sources.base import Leaf
 from ledger.errors import Rejection, quoted
+from ledger.events.inspection import Event
 from ledger.limits import KIB, MIB
+from ledger.node.extracts import Packed
 from ledger.tlog.notes import VerifierKey
 from ledger.tlog.tree import EMPTY_ROOT, Frontier, Head
-from projections.audit.crews import Crew, Inspection, ThisProcess, Workers
-from projections.views.projector import Projector
+from projections.audit.crews import Crew, Inspection, ThisProcess, ViewsFile, Workers
 
 SHARE_BYTES = 512 * KIB
 SHARES_IN_PROCESS = 8  # done sooner than workers would start
@@ -26,11 +27,11 @@ _SHARES_AHEAD = 12
 class Replay:
     """The state that a replay keeps in a folder. The views never hold an entry that admission has not passed."""
 
-    def __init__(self, folder: Path, key: VerifierKey, *, resume: bool) -> None:
-        self.views = folder / "views.db"
+    def __init__(self, folder: Path, key: VerifierKey, *, resume: bool, for_readers: bool) -> None:
+        self.views = ViewsFile(folder / "views.db", for_readers)
         self._key = key
         self._admission = Admission(folder / "admission.db", key.name)
-        with closing(Projector(self.views)) as projector:
+        with closing(self.views.open()) as projector:
             if not resume:
                 self._admission.reset()
                 projector.reset()
@@ -50,19 +51,19 @@ class Replay:
         with closing((Workers if len(first) > SHARES_IN_PROCESS else ThisProcess)(self.views)) as crew:
             inspected = _inspected(crew, chain(first, shares))
             del first
+            batch: list[Packed] = []
             weight = 0
             for leaf, inspection in inspected:
-                if edge.size == self._admission.size:
-                    self._admit(inspection)
+                at, event = self._admitted(edge.size, inspection)
                 edge.append(leaf.hash)
                 on_growth(edge.size)
                 if edge.size > self._projected:
-                    crew.add(leaf.entry)
+                    batch.append((at, event.extract))
                 weight += len(leaf.entry)
                 if weight >= BATCH_BYTES:
-                    self._commit(crew, edge)
-                    weight = 0
-            self._commit(crew, edge)
+                    self._commit(crew, batch, edge)
+                    batch, weight = [], 0
+            self._commit(crew, batch, edge)
             crew.finish()
         if shares.failure:
             raise shares.failure
@@ -70,21 +71,23 @@ class Replay:
     def close(self) -> None:
         self._admission.close()
 
-    def _admit(self, inspection: Inspection) -> None:
-        index = self._admission.size
+    def _admitted(self, index: int, inspection: Inspection) -> tuple[int, Event]:
+        """Admit the entry at `index`, unless an earlier audit has, and was cut short before it wrote the views."""
         with blaming(index):
             if isinstance(inspection, Rejection):
                 raise inspection
-            self._admission.replay_inspected(*inspection)
+            if index == self._admission.size:
+                self._admission.replay_inspected(*inspection)
         if index == 0 and (named := inspection[1].data["logKey"]) != str(self._key):
             cause = f"data.logKey: the ledger was created for the key {quoted(named, 200)}, not {self._key}"
             raise AuditError(Finding(cause, index))
+        return inspection
 
-    def _commit(self, crew: Crew, edge: Frontier) -> None:
+    def _commit(self, crew: Crew, batch: list[Packed], edge: Frontier) -> None:
         if edge.size == self._admission.size:
             self._admission.save(edge.root)
         if edge.size > self._projected:
-            crew.project(edge.root)
+            crew.project(batch, edge.root)
             self._projected = edge.size
 
 

@@ -2,17 +2,25 @@
 
 import asyncio
 import logging
+import time
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 
 from ledger.errors import NotFoundError, UnreachableError
+from ledger.limits import MIB
 from ledger.node.node import Node
+from ledger.node.tasks import signalled
 from ledger.workers import worker_pool
+from projections.live.tail import Order
 from projections.live.worker import close_tail, step_tail
 
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 1
+_EXTRACT_BYTES = 8 * MIB
+# A commit costs nearly as much for a few runs as for many. So views that have caught up let entries gather,
+# for some times as long as the last step took, unless a reader is waiting for them.
+_REST, _MOST_REST_SECONDS = 4, 0.25
 
 
 class ViewKeeper:
@@ -24,7 +32,7 @@ class ViewKeeper:
         self.is_whole = False
         self.trouble: str | None = None
         self._must_reset = False
-        self._wake, self._moved = asyncio.Event(), asyncio.Event()
+        self._wake, self._moved, self._awaited = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._worker = worker_pool(1)
         self._worker.submit(int)  # starts the process now, while the node is starting too
         node.on_growth(lambda size: self._wake.set())
@@ -35,15 +43,13 @@ class ViewKeeper:
         while True:
             self._wake.clear()
             node, reset, self._must_reset = self._node, self._must_reset, False
+            began, known = time.monotonic(), node.size
+            end, extracts = node.extracts.take(self.size, known, _EXTRACT_BYTES)
             announce_from = news_from if node.config.role != "reader" else None
+            order = Order(end, extracts, announce_from, reset, not node.not_ready_reason())
             try:
                 step = await asyncio.get_running_loop().run_in_executor(
-                    self._worker,
-                    step_tail,
-                    node.folder.path,
-                    announce_from,
-                    reset,
-                    not node.not_ready_reason(),
+                    self._worker, step_tail, node.folder.path, order
                 )
             except (UnreachableError, NotFoundError, OSError, BrokenProcessPool) as error:
                 self._must_reset |= reset
@@ -58,11 +64,13 @@ class ViewKeeper:
             self.is_whole = not self._must_reset and (self.is_whole or 0 < target <= step.size)
             moved, self._moved = self._moved, asyncio.Event()
             moved.set()
+            self._awaited.clear()  # whoever is still waiting sets it again
             for message in step.notices:
                 await node.publish_notice(message)
-            if self.size >= node.size:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._wake.wait(), _RETRY_SECONDS)
+            if self.size >= known:
+                await signalled(self._awaited, min(_REST * (time.monotonic() - began), _MOST_REST_SECONDS))
+                if self.size >= node.size:
+                    await signalled(self._wake, _RETRY_SECONDS)
 
     async def reach(self, size: int, seconds: float) -> bool:
         """Wait until the views are whole and hold `size` entries. False if that takes longer than `seconds`."""
@@ -70,6 +78,7 @@ class ViewKeeper:
             with suppress(TimeoutError):
                 async with asyncio.timeout(seconds):
                     while not (self.is_whole and self.size >= size):
+                        self._awaited.set()
                         await self._moved.wait()
         return self.is_whole and self.size >= size
 

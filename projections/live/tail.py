@@ -1,21 +1,37 @@
 """Feeds a projector from the replica, which follows the stream."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
 
 from ledger import limits
 from ledger.disposable import is_damage
 from ledger.errors import UnreachableError
+from ledger.node.extracts import Packed
 from ledger.storage.folder import DataFolder
 from ledger.storage.reader import ReplicaReader
 from projections.queries.notices import notices_of
 from projections.queries.snapshot import Snapshot
+from projections.views.extracts import Sequenced, extract_entry, unpacked
 from projections.views.projector import Progress, Projector
 
 _BATCH_BYTES = 16 * limits.MIB  # a commit costs nearly the same for one run as for thousands
 _NOTICE_BYTES = limits.NATS_MESSAGE_BYTES // 2
+
+
+class Order(NamedTuple):
+    """What the next step is to do."""
+
+    end: int | None = None  # the size beyond which it does not go
+    extracts: Sequence[Packed] = ()  # of the entries just before `end`, which then need not be read
+    announce_from: int | None = None  # the index from which notices are wanted
+    reset: bool = False
+    replica_is_whole: bool = True
+
+
+_WHATEVER_IS_NEXT = Order()
 
 
 class Step(NamedTuple):
@@ -34,25 +50,34 @@ class Tail:
             raise UnreachableError(f"the views cannot be opened: {error}") from None
         self._was_lost = self.projector.size == 0 and self.replica.size > 1
 
-    def step(
-        self, *, announce_from: int | None = None, reset: bool = False, replica_is_whole: bool = True
-    ) -> Step:
-        """Apply one batch. Notices are made for entries from `announce_from` on."""
+    def step(self, order: Order = _WHATEVER_IS_NEXT) -> Step:
+        """Apply one batch."""
         try:
-            if reset or self._was_lost or not self._path.exists() or self._is_foreign(replica_is_whole):
+            if (
+                order.reset
+                or self._was_lost
+                or not self._path.exists()
+                or self._is_foreign(order.replica_is_whole)
+            ):
                 self._was_lost = True  # a reset that fails halfway is made again
                 self.projector.reset()
                 self._was_lost = False
                 return Step(0, [], was_reset=True)
-            if self.projector.size >= self.replica.size:
-                return Step(self.projector.size, [])
-            entries = self._batch()
-            progress = self.projector.apply(entries, self.replica.root_at(self.projector.size + len(entries)))
-            is_news = announce_from is not None and progress.end > announce_from
-            return Step(progress.end, list(self._notices(progress, announce_from or 0)) if is_news else [])
+            start, end = self.projector.size, self.replica.size if order.end is None else order.end
+            if start >= end:
+                return Step(start, [])
+            entries: Iterator[Sequenced]
+            if start + len(order.extracts) == end:
+                entries = starmap(unpacked, order.extracts)
+            else:
+                batch = self._batch(end)
+                entries, end = map(extract_entry, batch), start + len(batch)
+            progress = self.projector.apply(entries, self.replica.root_at(end))
+            first = end if order.announce_from is None else order.announce_from
+            return Step(end, list(self._notices(progress, first)) if first < end else [])
         except sqlite3.Error as error:
-            if is_damage(error) and not reset:
-                return self.step(reset=True)
+            if is_damage(error) and not order.reset:
+                return self.step(Order(reset=True))
             raise UnreachableError(f"the views cannot be written: {error}") from None
 
     def close(self) -> None:
@@ -66,9 +91,9 @@ class Tail:
             return replica_is_whole
         return size > 0 and self.projector.root != self.replica.root_at(size)
 
-    def _batch(self) -> list[bytes]:
+    def _batch(self, end: int) -> list[bytes]:
         batch, room = [], _BATCH_BYTES
-        for entry in self.replica.entries(self.projector.size, self.replica.size):
+        for entry in self.replica.entries(self.projector.size, end):
             batch.append(entry)
             if (room := room - len(entry)) <= 0:
                 break

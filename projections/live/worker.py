@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from projections.live.tail import Step, Tail
+from projections.live.tail import Order, Step, Tail
 
 _tails: dict[Path, Tail] = {}
 
 
-def step_tail(folder: Path, announce_from: int | None, reset: bool, replica_is_whole: bool) -> Step:
+def step_tail(folder: Path, order: Order) -> Step:
     tail = _tails.get(folder) or _tails.setdefault(folder, Tail(folder))
-    return tail.step(announce_from=announce_from, reset=reset, replica_is_whole=replica_is_whole)
+    return tail.step(order)
 
 
 def close_tail() -> None:

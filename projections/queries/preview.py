@@ -19,9 +19,9 @@ from projections.queries.ladders import places_of
 from projections.queries.overview import ledger_info
 from projections.queries.snapshot import Snapshot
 from projections.queries.statements import signed
+from projections.views.bodies import manifest_body
 from projections.views.dossier import dossier_of, ingestions_of, standing_of
 from projections.views.reach import runs_reached
-from projections.views.bodies import manifest_body
 from projections.views.rows import RunRow
 
 PREVIEWABLE = (

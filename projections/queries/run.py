@@ -14,8 +14,8 @@ from projections.queries.references import find_manifest, find_run
 from projections.queries.runs import run_items
 from projections.queries.snapshot import Snapshot
 from projections.queries.statements import attestation_of, correction_of, dispute_of, rerun_of
-from projections.views.dossier import Dossier, dossier_of
 from projections.views.bodies import manifest_body
+from projections.views.dossier import Dossier, dossier_of
 from projections.views.rows import RunRow
 
 

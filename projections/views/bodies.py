@@ -1,19 +1,34 @@
 """The text of manifests, which is most of what the log holds and the least asked for."""
 
 import sqlite3
-from collections.abc import Mapping
+import threading
 from typing import Any
 
 import orjson
 import zstandard
 
-from ledger.disposable import insert_rows
+
+class _Zstd(threading.local):
+    """A compressor takes longer to make than to use, and serves one thread at a time."""
+
+    def __init__(self) -> None:
+        self.compressor = zstandard.ZstdCompressor(1, write_checksum=True)
 
 
-def store_payloads(connection: sqlite3.Connection, payloads: Mapping[int, bytes]) -> None:
-    """By the index of their events."""
-    compress = zstandard.ZstdCompressor(1, write_checksum=True).compress
-    insert_rows(connection, "payloads", [(index, compress(payload)) for index, payload in payloads.items()])
+_ZSTD = _Zstd()
+
+
+def compressed(payload: bytes) -> bytes:
+    return _ZSTD.compressor.compress(payload)
+
+
+def body_of(text: str | None, payload: bytes | None, place: int) -> dict[str, Any]:
+    """A manifest from its own text, or else from its place in its event's compressed payload."""
+    try:
+        parsed = orjson.loads(text or zstandard.decompress(payload or b""))
+    except (zstandard.ZstdError, ValueError) as error:
+        raise sqlite3.DatabaseError(f"the text of a manifest is damaged: {error}") from None
+    return dict(parsed if text else parsed["data"]["manifests"][place])
 
 
 def first_body(connection: sqlite3.Connection, manifest: int) -> dict[str, Any]:
@@ -28,14 +43,9 @@ def manifest_body(connection: sqlite3.Connection, manifest: int) -> dict[str, An
 
 
 def _stored(connection: sqlite3.Connection, manifest: int) -> tuple[dict[str, Any], str | None]:
-    body, metadata, place, payload = connection.execute(
-        "SELECT body, metadata, place, zstd FROM manifests"
+    text, payload, place, metadata = connection.execute(
+        "SELECT body, zstd, place, metadata FROM manifests"
         " LEFT JOIN payloads ON body IS NULL AND payloads.position = manifests.position WHERE id = ?",
         (manifest,),
     ).fetchone()
-    try:
-        if body is not None:
-            return orjson.loads(body), metadata
-        return orjson.loads(zstandard.decompress(payload or b""))["data"]["manifests"][place], metadata
-    except (zstandard.ZstdError, ValueError) as error:
-        raise sqlite3.DatabaseError(f"the text of a manifest is damaged: {error}") from None
+    return body_of(text, payload, place), metadata

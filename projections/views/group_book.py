@@ -2,7 +2,6 @@
 
 import sqlite3
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
 
 from ledger.disposable import insert_rows, json_list, rows_with_digests
 from projections.policy.groups import GroupKey, Task, comparison_key, group_id
@@ -11,26 +10,21 @@ from projections.views.rows import GroupRow, ManifestRow, manifest_rows
 _REWRITE = f"REPLACE INTO groups VALUES ({', '.join('?' * len(GroupRow._fields))})"
 _REMEMBERED = 20_000
 
-
-class Entrance(NamedTuple):
-    """A run comes to a group."""
-
-    key: GroupKey
-    position: int
-    is_native: bool
+_Key = tuple[str, str, str, str, str | None]  # a `GroupKey`, which need not be made to be looked up
+Entrance = tuple[_Key, int, bool]  # a run comes to a group: at which index, and whether it is source-native
 
 
 class GroupBook:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
-        self._recent: dict[GroupKey, GroupRow] = {}
+        self._recent: dict[_Key, GroupRow] = {}
         [self._last] = connection.execute("SELECT ifnull(max(id), 0) FROM groups").fetchone()
 
     def admit(self, entrances: Sequence[Entrance], size: int) -> list[GroupRow]:
         """The group for each entrance, founded if need be. The manifests of `size` entries are stored."""
         if len(self._recent) > _REMEMBERED:
             self._recent.clear()
-        unseen = {key for key, _, _ in entrances}.difference(self._recent)
+        unseen = list(map(GroupKey._make, {key for key, _, _ in entrances}.difference(self._recent)))
         known = {}
         if unseen:
             workloads = {key.workload for key in unseen}
@@ -41,7 +35,7 @@ class GroupBook:
         for key, position, is_native in entrances:
             group = self._recent.get(key)
             if group is None:
-                self._last += 1
+                self._last, key = self._last + 1, GroupKey._make(key)
                 hardware, native_since = known[key.environment].details(), position if is_native else None
                 group = GroupRow(
                     self._last, group_id(key), position, *key, hardware, native_since, None, None, None

@@ -6,12 +6,9 @@ from typing import NamedTuple
 
 from ledger.admission.trail import Fact, Trail
 from ledger.disposable import open_disposable, remove_database
-from ledger.encoding.canonical import as_doubles
 from ledger.errors import UpgradeRequiredError
-from ledger.events.artifacts import artifacts_named
-from ledger.events.entry import read_entry
-from ledger.events.types import unknown_to_this_release
 from projections.views.dossier import dossier_of, standing_of
+from projections.views.extracts import Extract, Sequenced
 from projections.views.intake import Delivery, Intake
 from projections.views.reach import runs_reached
 from projections.views.record_book import NewRecord, RecordBook
@@ -19,7 +16,7 @@ from projections.views.rows import STANDING_COLUMNS, Standing, run_row
 from projections.views.schema import FOR_READERS, SCHEMA, VERSION
 from projections.views.titles import Titles
 
-_MANIFESTS_AT_ONCE = 200
+_MANIFESTS_AT_ONCE = 500
 
 
 class Progress(NamedTuple):
@@ -34,7 +31,7 @@ class Progress(NamedTuple):
 class Projector:
     size: int
     root: bytes | None
-    _waiting: list[Delivery]  # ingestions that are in the trail, and whose manifests are yet to be stored
+    _waiting: list[Delivery]  # ingestions that are yet to be stored, all together
     _waiting_manifests: int
     _restood: list[tuple[int, int]]
 
@@ -42,13 +39,13 @@ class Projector:
         self._path, self._for_readers = path, for_readers
         self._open()
 
-    def apply(self, entries: Iterable[bytes], root: bytes) -> Progress:
+    def apply(self, entries: Iterable[Sequenced], root: bytes) -> Progress:
         """Take in the log's next entries, after which its root is `root`: all of them, or none."""
         start, self._restood = self.size, []
         self.connection.execute("BEGIN IMMEDIATE")
         try:
-            for entry in entries:
-                self._apply(entry)
+            for at, extract in entries:
+                self._apply(at, extract)
             self._deliver()
             self._titles.index_new_runs()
             records = self._records.settle()
@@ -70,32 +67,31 @@ class Projector:
     def close(self) -> None:
         self.connection.close()
 
-    def _apply(self, entry: bytes) -> None:
-        at, envelope, payload = read_entry(entry)
-        fact = Fact(self._trail.size, envelope.id, at, payload["type"], envelope.signer, payload["data"])
-        if unknown := unknown_to_this_release(fact.type, fact.data):
-            raise UpgradeRequiredError(f"entry {fact.index}: {unknown}")
-        if fact.type != "manifests.ingested":
-            fact.data = as_doubles(fact.data)  # 1.0 spells the integer 1, here as in admission
-            self._deliver()
-        self._trail.add(fact)
-        if artifacts := artifacts_named(fact.type, fact.data):
-            rows = [(artifact.digest, fact.index) for artifact in artifacts]
+    def _apply(self, at: int, extract: Extract) -> None:
+        index = self._trail.size + len(self._waiting)
+        fact = Fact(index, extract.id, at, extract.type, extract.signer, extract.data)
+        if extract.unknown:
+            raise UpgradeRequiredError(f"entry {index}: {extract.unknown}")
+        if extract.artifacts:
+            rows = [(digest, index) for digest in extract.artifacts]
             self.connection.executemany("INSERT OR IGNORE INTO artifacts VALUES (?, ?)", rows)
         if fact.type == "manifests.ingested":
-            self._waiting.append(Delivery(fact, fact.data["manifests"], envelope.payload))
-            self._waiting_manifests += len(fact.data["manifests"])
+            self._waiting.append(Delivery(fact, extract))
+            self._waiting_manifests += len(extract.sheets)
             if self._waiting_manifests >= _MANIFESTS_AT_ONCE:
                 self._deliver()
             return
-        if fact.type == "rerun.reported" and "environment" in fact.data:
-            self._intake.take([Delivery(fact, [fact.data["environment"]], envelope.payload)])
+        self._deliver()
+        self._trail.add(fact)
+        if extract.sheets:
+            self._intake.take([Delivery(fact, extract)])
         self._titles.follow(self._trail, fact)
         for run in sorted(runs_reached(self.connection, self._trail, fact)):
             self._restand(run, self._trail)
 
     def _deliver(self) -> None:
         if self._waiting:
+            self._trail.add(*(fact for fact, _ in self._waiting))
             for index, runs in sorted(self._intake.take(self._waiting).items()):
                 then = Trail(self.connection, index + 1)
                 for run in sorted(runs):
@@ -123,7 +119,7 @@ class Projector:
 
     def _open(self) -> None:
         schema = SCHEMA + FOR_READERS if self._for_readers else SCHEMA
-        self.connection = open_disposable(self._path, schema, VERSION, cache_mib=48)
+        self.connection = open_disposable(self._path, schema, VERSION, cache_mib=40)
         self._resume()
 
     def _resume(self) -> None:

@@ -32,12 +32,12 @@ class RunFacts(NamedTuple):
     """All about a run that they cannot, and its title."""
 
     id: int
+    facet: int
     digest: str
     title: str | None
     source: str | None
     external_id: str | None
     status: Status
-    facet: int
     implementation: str
     observed_at: str
     observed: int

@@ -89,12 +89,12 @@ CREATE TABLE facets (
 
 CREATE TABLE runs (
     id INTEGER PRIMARY KEY REFERENCES manifests,
+    facet INTEGER NOT NULL REFERENCES facets,
     digest TEXT NOT NULL,
     title TEXT,
     source TEXT,
     external_id TEXT,
     status TEXT NOT NULL,
-    facet INTEGER NOT NULL REFERENCES facets,
     implementation TEXT NOT NULL,
     observed_at TEXT NOT NULL,   -- as the run spells it
     observed INTEGER NOT NULL,   -- in microseconds since 1970

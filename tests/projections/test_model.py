@@ -26,6 +26,7 @@ from projections.queries.paging import Paging
 from projections.queries.preview import PREVIEWABLE, preview
 from projections.queries.runs import RunFilter, list_runs
 from projections.queries.snapshot import Views
+from projections.views.extracts import extract_entry
 from projections.views.projector import Projector
 from tests.projections.model import moves, naive
 from tests.projections.model.served import ALL, everything, without_free_text
@@ -279,7 +280,7 @@ class Trial:
         cuts = sorted(rng.sample(range(1, len(entries)), rng.choice([0, 1, 4])))
         for start, end in pairwise([0, *cuts, len(entries)]):
             with closing(Projector(path)) as projector:
-                projector.apply(entries[start:end], self.bench.tree.frontier.root)
+                projector.apply(map(extract_entry, entries[start:end]), self.bench.tree.frontier.root)
                 projector.connection.execute(
                     "INSERT INTO search (search, rank) VALUES ('integrity-check', 1)"
                 )

@@ -10,6 +10,7 @@ from ledger.signing.keys import SigningKey
 from ledger.tlog.notes import LogSigner
 from ledger.tlog.tree import MemoryTree
 from projections.queries.snapshot import Views
+from projections.views.extracts import packed_extract, unpacked
 from projections.views.projector import Projector
 
 ORIGIN = "ledger.example/test"
@@ -104,11 +105,12 @@ class Bench:
 
     def submit(self, envelope):
         self.now += instants.SECOND
-        verdict = self.admission.admit(inspect_all([envelope])[0], self.now)
+        [event] = inspect_all([envelope], packed_extract)
+        verdict = self.admission.admit(event, self.now)
         if verdict.entry:
             self.entries.append(verdict.entry)
             self.tree.append(verdict.entry)
-            self.projector.apply([verdict.entry], self.tree.frontier.root)
+            self.projector.apply([unpacked(verdict.at, event.extract)], self.tree.frontier.root)
         return verdict
 
     def attempt(self, type_, data, key=None):

@@ -13,6 +13,7 @@ from ledger.events.entry import spell_entry, split_entry
 from ledger.events.envelope import Envelope, sign_event
 from ledger.events.inspection import inspect
 from ledger.events.types import DEFAULT_POLICY
+from projections.views.extracts import extract_entry
 from tests.support.events import ORIGIN, START, ingestion, key_of, run
 
 INGESTED = "manifests.ingested"
@@ -152,7 +153,7 @@ def test_replay_refuses_what_no_sequencer_would_have_written(bench, auditor):
 )
 def test_a_reader_asks_for_an_upgrade_rather_than_guess(bench, type_, data, what):
     entry = spell_entry(bench.now, signed(bench.owner, type_, data).spell())
-    for read in (bench.admission.replay, lambda entry: bench.projector.apply([entry], b"")):
+    for read in (bench.admission.replay, lambda entry: bench.projector.apply([extract_entry(entry)], b"")):
         with pytest.raises(UpgradeRequiredError, match=f"entry 1: {what} .*upgrade"):
             read(entry)
     assert bench.admission.size == bench.projector.size == 1

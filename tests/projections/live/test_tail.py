@@ -6,7 +6,7 @@ import pytest
 
 from ledger.errors import UnreachableError
 from ledger.node.founding import initialise
-from projections.live.tail import Tail
+from projections.live.tail import Order, Tail
 from projections.queries.overview import stats
 from projections.queries.snapshot import Views
 
@@ -24,7 +24,7 @@ def test_a_full_disk_holds_the_views_up_and_no_more(tmp_path):
     with closing(Tail(tmp_path)) as tail, closing(Views(tmp_path / "views.db")) as views:
         assert tail.step().size == 1
         with full_disk(), pytest.raises(UnreachableError, match="disk is full"):
-            tail.step(reset=True)
+            tail.step(Order(reset=True))
         (tmp_path / "views.db").touch()
         with pytest.raises(UnreachableError, match="being rebuilt"), views.read():
             pass
