@@ -4,6 +4,7 @@ Modules here import only Typer at the top, and the rest inside each command, so 
 Each has a `register(app)`.
 """
 
+import gc
 import importlib
 import io
 import sys
@@ -71,6 +72,7 @@ def _root(
 
 
 def main() -> None:
+    gc.set_threshold(50_000, 20, 100)  # neither imports nor parsed JSON leave many cycles to look for
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has µ
     try:

@@ -171,6 +171,7 @@ def _spelled_or_filed(named: str) -> str | None:
 
     from ledger.encoding.saved_text import read_text
     from ledger.signing import keys
+    from ledger.signing.key_ids import key_id
 
     if found := re.fullmatch(r"(?:ed25519:)?([0-9a-f]{64})", named.strip().lower()):
         return f"ed25519:{found[1]}"
@@ -185,7 +186,7 @@ def _spelled_or_filed(named: str) -> str | None:
     )
     try:
         if isinstance(public := load(content), Ed25519PublicKey):
-            return keys.key_id(public.public_bytes_raw())
+            return key_id(public.public_bytes_raw())
     except (ValueError, UnsupportedAlgorithm):
         pass
     raise LedgerError(f"{named} does not hold an Ed25519 key in PEM or OpenSSH form")

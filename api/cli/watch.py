@@ -22,7 +22,7 @@ def register(app: typer.Typer) -> None:
 def _key_ids(given: list[str] | None) -> list[str]:
     import re
 
-    from ledger.signing.keys import KEY_ID_PATTERN
+    from ledger.signing.key_ids import KEY_ID_PATTERN
 
     keys = [key.strip().lower() for key in given or ()]
     if not all(re.fullmatch(KEY_ID_PATTERN, key) for key in keys):

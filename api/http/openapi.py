@@ -12,7 +12,7 @@ from ledger.answers.checks import CheckRequest
 from ledger.events.envelope import PAYLOAD_TYPE
 from ledger.events.types import SCHEMAS, Payload
 from ledger.manifests.identity import KINDS
-from ledger.signing.keys import KEY_ID_PATTERN
+from ledger.signing.key_ids import KEY_ID_PATTERN
 
 _BASE64 = {"type": "string", "contentEncoding": "base64"}
 _SIGNATURE = {

@@ -12,6 +12,7 @@ from typing import Any
 
 import uvicorn
 import uvloop
+from starlette.types import ASGIApp
 
 from api.service.logs import configure_logging
 from api.service.service import Service
@@ -44,12 +45,10 @@ def serve(config: NodeConfig, host: str, port: int, settings: Settings, on_liste
 async def _serve(
     config: NodeConfig, listener: socket.socket, settings: Settings, on_listening: OnListening
 ) -> None:
-    async with _running(config, settings) as (service, projecting):
-        from api.http.app import create_app  # slow to import, so the projector's process starts meanwhile
-
+    async with _running(config, settings) as (service, app, projecting):
         server = _Server(
             uvicorn.Config(
-                create_app(service),
+                app,
                 lifespan="off",
                 ws="none",
                 log_config=None,
@@ -61,8 +60,6 @@ async def _serve(
                 timeout_graceful_shutdown=_DRAIN_SECONDS,
             )
         )
-        gc.freeze()
-        gc.set_threshold(20_000, 20, 100)
         serving = asyncio.create_task(server.serve([listener]))
         greeting = asyncio.ensure_future(on_listening(service, _url_of(listener)))
         closing = asyncio.create_task(service.closing.wait())
@@ -87,7 +84,7 @@ async def _serve(
 @asynccontextmanager
 async def _running(
     config: NodeConfig, settings: Settings
-) -> AsyncIterator[tuple[Service, asyncio.Task[None]]]:
+) -> AsyncIterator[tuple[Service, ASGIApp, asyncio.Task[None]]]:
     node = Node(config, packed_extract)
     keeper = ViewKeeper(node)
     service = Service(node, keeper, settings)
@@ -95,12 +92,16 @@ async def _running(
         asyncio.get_running_loop().add_signal_handler(stop, service.closing.set)
     async with AsyncExitStack() as exits:
         exits.push_async_callback(keeper.close)
+        from api.http.app import create_app  # slow to import, so the projector's process starts meanwhile
+
+        app = create_app(service)
+        gc.freeze()
         await exits.enter_async_context(node)
         exits.push_async_callback(keeper.close)  # the views are let go before the folder's lock is
         exits.callback(service.close)
         projecting = asyncio.create_task(keeper.run())
         exits.push_async_callback(cancel, projecting)
-        yield service, projecting
+        yield service, app, projecting
 
 
 class _Server(uvicorn.Server):

@@ -9,19 +9,13 @@ import orjson
 from ledger.admission.case import Gain, Held
 from ledger.admission.rules import judge
 from ledger.admission.trail import TRAIL_SCHEMA, Fact, Ingestion, Trail
-from ledger.disposable import (
-    insert_rows,
-    json_list,
-    open_disposable,
-    remove_database,
-    rows_with_digests,
-    short,
-)
+from ledger.disposable import open_disposable, remove_database
 from ledger.encoding import instants
 from ledger.errors import Code, Rejection, UpgradeRequiredError, quoted
 from ledger.events.entry import spell_entry
 from ledger.events.inspection import Claim, Event, Inspected, Outline, inspect_entry
 from ledger.events.verdict import Verdict
+from ledger.sql import insert_rows, json_list, rows_with_digests, short
 
 _VERSION = 1
 _SCHEMA = f"""

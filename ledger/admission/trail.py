@@ -4,15 +4,15 @@ Admission and the views each keep this table, and ask it the same questions thro
 """
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import orjson
 
 from ledger.admission.keys import FOUNDER_ROLES, Key
-from ledger.disposable import insert_rows, is_digest, short
 from ledger.events.types import SCHEMAS, Policy
+from ledger.sql import insert_rows, is_digest, json_list, short
 
 TRAIL_SCHEMA = f"""
 CREATE TABLE events (
@@ -94,6 +94,14 @@ class Trail:
         """The events that name `target`, oldest first, in force or not."""
         facts = self._select("target = ?1", target) + [f for f in self._supposed if f.target == target]
         return [fact for fact in facts if type_ in (None, fact.type)] if facts else facts
+
+    def about_each(self, targets: Collection[str]) -> Mapping[str | None, list[Fact]]:
+        """The same for many targets, in one statement. Most have no event, and are left out."""
+        found: dict[str | None, list[Fact]] = {}
+        listed = "target IN (SELECT value FROM json_each(?1))"
+        for fact in self._select(listed, json_list(targets)) + self._supposed:
+            found.setdefault(fact.target, []).append(fact)
+        return found
 
     def of_type(self, type_: str) -> list[Fact]:
         return self._select("type = ?1", type_) + [fact for fact in self._supposed if fact.type == type_]

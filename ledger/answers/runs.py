@@ -157,8 +157,11 @@ class Run(RunItem):
     next_level: NextLevel | None
 
 
+Changeable = Literal["state", "evidence", "contested", "ranked", "group", "firstPlace"]
+
+
 class Change(Answer):
-    field: Literal["state", "evidence", "contested", "ranked", "group", "firstPlace"]
+    field: Changeable
     before: str | bool | None
     after: str | bool | None
 

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import orjson
 
@@ -11,7 +11,10 @@ from ledger import limits
 from ledger.encoding import b64, instants, strict_json
 from ledger.errors import Code, Rejection
 from ledger.signing import ed25519
-from ledger.signing.keys import KEY_ID_PATTERN, SigningKey, key_id, public_key_of
+from ledger.signing.key_ids import KEY_ID_PATTERN, key_id, public_key_of
+
+if TYPE_CHECKING:  # workers that only verify are spared loading `cryptography`
+    from ledger.signing.keys import SigningKey
 
 PAYLOAD_TYPE = "application/vnd.kledger.event.v1+json"
 
@@ -30,7 +33,7 @@ class Envelope(NamedTuple):
     signature: bytes
 
     @classmethod
-    def sign(cls, key: SigningKey, payload: bytes) -> Self:
+    def sign(cls, key: "SigningKey", payload: bytes) -> Self:
         return cls(payload, key.public_key, key.sign(_pae(payload)))
 
     @classmethod
@@ -83,7 +86,7 @@ class Envelope(NamedTuple):
 
 
 def sign_event(
-    key: SigningKey, origin: str, type_: str, data: Mapping[str, Any], issued_at: int | None = None
+    key: "SigningKey", origin: str, type_: str, data: Mapping[str, Any], issued_at: int | None = None
 ) -> Envelope:
     issued = instants.spell(instants.now() if issued_at is None else issued_at)
     return Envelope.sign(

@@ -20,7 +20,7 @@ from ledger.manifests.fields import (
     ZonedTime,
 )
 from ledger.signing.ed25519 import is_weak
-from ledger.signing.keys import KEY_ID_PATTERN, public_key_of
+from ledger.signing.key_ids import KEY_ID_PATTERN, public_key_of
 
 RULES_VERSION = 1
 

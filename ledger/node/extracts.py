@@ -1,12 +1,17 @@
 """What inspection extracted from the latest entries, kept until whoever projects the log asks for it."""
 
+import asyncio
+import time
 from collections import deque
 
 from ledger.limits import MIB
+from ledger.node.tasks import signalled
 
 Packed = tuple[int, bytes]  # an entry's time, and its extract
 
-_MOST_BYTES = 16 * MIB
+_STEP_BYTES = 8 * MIB
+_MOST_BYTES = 3 * _STEP_BYTES
+_PATIENCE_SECONDS = 5
 
 
 class Extracts:
@@ -15,6 +20,19 @@ class Extracts:
     def __init__(self) -> None:
         self._held: deque[Packed] = deque()
         self._start = self._bytes = 0
+        self._taken_at = float("-inf")
+        self._taken = asyncio.Event()
+
+    async def room(self) -> None:
+        """Wait while a whole step's worth is here, unless the views have stopped taking extracts.
+
+        Views that fall behind must parse every event again, and so fall further behind.
+        """
+        while (
+            self._bytes >= _STEP_BYTES and (left := self._taken_at + _PATIENCE_SECONDS - time.monotonic()) > 0
+        ):
+            self._taken.clear()
+            await signalled(self._taken, left)
 
     def add(self, start: int, extracts: list[Packed]) -> None:
         """Those of the entries from index `start` on, which are committed."""
@@ -26,15 +44,17 @@ class Extracts:
         while self._bytes > _MOST_BYTES:
             self._take_oldest()
 
-    def take(self, start: int, end: int, most_bytes: int) -> tuple[int, list[Packed]]:
+    def take(self, start: int, end: int) -> tuple[int, list[Packed]]:
         """Where a step from `start` toward `end` should stop, and the extracts up to there if they are here."""
         while self._held and self._start < start:
             self._take_oldest()
         if not self._held or self._start > start:
             return min(self._start, end) if self._held else end, []
-        taken, floor = [], self._bytes - most_bytes
+        taken, floor = [], self._bytes - _STEP_BYTES
         while self._held and self._bytes > floor:
             taken.append(self._take_oldest())
+        self._taken_at = time.monotonic()
+        self._taken.set()
         return self._start, taken
 
     def _take_oldest(self) -> Packed:

@@ -15,7 +15,6 @@ from ledger.jetstream.access import NatsAccess
 from ledger.jetstream.private_server import find_server
 from ledger.node.admitter import Admitter
 from ledger.node.config import NodeConfig, Role
-from ledger.node.extracts import Extracts
 from ledger.node.founding import identify
 from ledger.node.lease import Lease
 from ledger.node.local_log import LocalLog
@@ -46,7 +45,8 @@ class Node:
 
     def __init__(self, config: NodeConfig, extractor: Extractor | None = None) -> None:
         self.config = config
-        self._extractor, self.extracts = extractor, Extracts()
+        self._queue = Queue(extractor)
+        self.extracts = self._queue.extracts
         self.folder = DataFolder(config.data)
         self._metrics = Metrics()
         self.registry = self._metrics.registry
@@ -179,13 +179,13 @@ class Node:
         self._local = local = LocalLog(self.folder, self._grew)
         self._exits.push_async_callback(local.close)
         self.replica = local.reader
-        self._admitter, self._queue = Admitter(local), Queue(self._extractor)
+        self._admitter = Admitter(local)
         self._exits.callback(self._queue.close)
         self._exits.push_async_callback(local.run, self._admitter.close)
         lease = Lease(self.folder.path)
         self._supervisor = Supervisor(
             Parts(
-                self.config, identity, local, self._admitter, self._queue, self.extracts, lease,
+                self.config, identity, local, self._admitter, self._queue, lease,
                 self._shelf, self._metrics, self._report, self._warn,
             )
         )  # fmt: skip

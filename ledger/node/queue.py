@@ -8,6 +8,7 @@ from ledger.errors import Rejection, UnreachableError
 from ledger.events.inspection import Extractor, Inspected
 from ledger.events.pool import InspectionPool, shares_of
 from ledger.events.verdict import Verdict
+from ledger.node.extracts import Extracts
 
 
 class Submission:
@@ -33,6 +34,7 @@ class Queue:
     """Inspects on the way in, so that the next block's events are checked while this one commits."""
 
     def __init__(self, extractor: Extractor | None) -> None:
+        self.extracts = Extracts()
         self.arrived = asyncio.Event()
         self._pool = InspectionPool(extractor)
         self._waiting: deque[Waiting] = deque()
@@ -42,9 +44,12 @@ class Queue:
         submission = Submission(len(envelopes))
         self._open.add(submission)
         first, *rest = shares_of(envelopes)
-        # Tasks start only when this one waits, so the first share still reaches the workers first.
-        later = [asyncio.create_task(self._pool.inspect(share)) for share in rest]
+        later = []
         try:
+            if rest:
+                await self.extracts.room()
+            # Tasks start only when this one waits, so the first share still reaches the workers first.
+            later = [asyncio.create_task(self._pool.inspect(share)) for share in rest]
             events = await self._pool.inspect(first)
             if not later and all(isinstance(event, Rejection) for event in events):
                 return [Verdict.rejected(event) for event in events if isinstance(event, Rejection)]

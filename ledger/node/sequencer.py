@@ -9,7 +9,7 @@ from ledger.events.inspection import Event
 from ledger.events.verdict import Verdict
 from ledger.jetstream.streams import LostRaceError
 from ledger.node.admitter import Admitter
-from ledger.node.extracts import Extracts, Packed
+from ledger.node.extracts import Packed
 from ledger.node.follower import Follower
 from ledger.node.local_log import LocalLog
 from ledger.node.metrics import Metrics
@@ -30,7 +30,6 @@ _INLINE_BYTES = 32 * limits.KIB  # sealed sooner than a thread could be woken
 class Sequencer:
     local: LocalLog
     queue: Queue
-    extracts: Extracts
     admitter: Admitter
     follower: Follower
     recovery: Recovery
@@ -112,7 +111,7 @@ class Sequencer:
         # disk, and no crash leaves the replica serving less than it has acknowledged.
         checkpoint = Checkpoint.sign(self.signer, *growth.block.after)
         await self.local.commit(checkpoint, growth, position)
-        self.extracts.add(growth.block.before.size, extracts)
+        self.queue.extracts.add(growth.block.before.size, extracts)
 
         # A crash here leaves the published checkpoint behind the log. Recovery publishes it.
         await self.recovery.publish(checkpoint)

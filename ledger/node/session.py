@@ -21,7 +21,6 @@ from ledger.jetstream.streams import JetStream, NoStreamError
 from ledger.node.admitter import Admitter
 from ledger.node.artifacts import Artifacts
 from ledger.node.config import NodeConfig
-from ledger.node.extracts import Extracts
 from ledger.node.follower import Follower
 from ledger.node.founding import Identity
 from ledger.node.lease import Lease
@@ -55,7 +54,6 @@ class Parts:
     local: LocalLog
     admitter: Admitter
     queue: Queue
-    extracts: Extracts
     lease: Lease
     shelf: ArtifactShelf
     metrics: Metrics
@@ -144,9 +142,8 @@ class Session:
         await local.open()
         recovery = Recovery(local, self._follower, self._jetstream, self._streams, signer)
         sequencer = Sequencer(
-            local, parts.queue, parts.extracts, parts.admitter,
-            self._follower, recovery, signer, parts.metrics, self._alone,
-        )  # fmt: skip
+            local, parts.queue, parts.admitter, self._follower, recovery, signer, parts.metrics, self._alone
+        )
         await sequencer.recover()
         consumer = await self._streams.inbox()
         await self._streams.artifacts()

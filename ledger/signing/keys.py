@@ -1,4 +1,4 @@
-"""Private keys, their files, and the ids by which the ledger knows them."""
+"""Private keys and their files."""
 
 import os
 from pathlib import Path
@@ -11,16 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from ledger.durable import write_file
 from ledger.encoding import saved_text
 from ledger.errors import LedgerError
-
-KEY_ID_PATTERN = r"^ed25519:[0-9a-f]{64}$"
-
-
-def key_id(public_key: bytes) -> str:
-    return "ed25519:" + public_key.hex()
-
-
-def public_key_of(key: str) -> bytes:
-    return bytes.fromhex(key.removeprefix("ed25519:"))
+from ledger.signing.key_ids import key_id
 
 
 class SigningKey:

@@ -7,7 +7,6 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 
 from ledger.errors import NotFoundError, UnreachableError
-from ledger.limits import MIB
 from ledger.node.node import Node
 from ledger.node.tasks import signalled
 from ledger.workers import worker_pool
@@ -17,7 +16,6 @@ from projections.live.worker import close_tail, step_tail
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 1
-_EXTRACT_BYTES = 8 * MIB
 # A commit costs nearly as much for a few runs as for many. So views that have caught up let entries gather,
 # for some times as long as the last step took, unless a reader is waiting for them.
 _REST, _MOST_REST_SECONDS = 4, 0.25
@@ -34,7 +32,9 @@ class ViewKeeper:
         self._must_reset = False
         self._wake, self._moved, self._awaited = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._worker = worker_pool(1)
-        self._worker.submit(int)  # starts the process now, while the node is starting too
+        self._worker.submit(
+            close_tail
+        )  # has the process start and import now, beside the rest of the service
         node.on_growth(lambda size: self._wake.set())
 
     async def run(self) -> None:
@@ -44,7 +44,7 @@ class ViewKeeper:
             self._wake.clear()
             node, reset, self._must_reset = self._node, self._must_reset, False
             began, known = time.monotonic(), node.size
-            end, extracts = node.extracts.take(self.size, known, _EXTRACT_BYTES)
+            end, extracts = node.extracts.take(self.size, known)
             announce_from = news_from if node.config.role != "reader" else None
             order = Order(end, extracts, announce_from, reset, not node.not_ready_reason())
             try:

@@ -7,11 +7,11 @@ from typing import NamedTuple, get_args
 
 from ledger.answers.checks import Candidate, Check, Checked, CheckRequest, Judgement, Obstacle
 from ledger.answers.runs import Difference
-from ledger.disposable import json_list
 from ledger.encoding.canonical import as_doubles
 from ledger.errors import Code, NotFoundError, Rejection, quoted
 from ledger.manifests.identity import manifest_digest
 from ledger.manifests.primary import metric_key, primary_of
+from ledger.sql import json_list
 from projections.policy.direction import direction_of
 from projections.policy.groups import GroupKey
 from projections.policy.regression import THRESHOLD, is_failure, judge, passes

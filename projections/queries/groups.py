@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from ledger.answers.base import Page
 from ledger.answers.groups import Group, GroupItem
-from ledger.disposable import json_list
 from ledger.encoding.canonical import as_doubles
 from ledger.manifests.identity import WORKLOAD_KINDS
+from ledger.sql import json_list
 from projections.policy.groups import profile_of
 from projections.queries.ladders import ranked_rows
 from projections.queries.matching import hardware_matching, search_expression
@@ -29,8 +29,9 @@ class GroupFilter:
 
 def list_groups(snapshot: Snapshot, wanted: GroupFilter, paging: Paging) -> Page[GroupItem]:
     """The most recently founded first."""
-    values: dict[str, object] = {"before": paging.before, "limit": paging.limit + 1, "size": snapshot.size}
-    terms = ["id < :before", "position < :size"]
+    before = min(paging.before, snapshot.next_id("groups"))
+    values: dict[str, object] = {"before": before, "limit": paging.limit + 1, "size": snapshot.size}
+    terms = ["id < :before"]
     if wanted.workload is not None:
         terms.append(among("workload", digests_named(snapshot, wanted.workload, WORKLOAD_KINDS), values))
     if wanted.operation is not None:

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from ledger.admission.trail import Fact
 from ledger.answers.base import Page
-from ledger.answers.runs import Change, HistoryItem
+from ledger.answers.runs import Change, Changeable, HistoryItem
 from projections.queries.first_place import Span, first_place_changes
 from projections.queries.paging import NEWEST, Paging
 from projections.queries.references import find_run
@@ -51,14 +51,14 @@ def changes_between(snapshot: Snapshot, before: Standing | None, after: Standing
             Change(field="evidence", before=None, after=after.evidence),
         ]
     groups = [snapshot.group(standing.group_id).digest for standing in (before, after)]
-    changes = [
-        Change(field="state", before=before.state, after=after.state),
-        Change(field="evidence", before=before.evidence, after=after.evidence),
-        Change(field="contested", before=bool(before.contested), after=bool(after.contested)),
-        Change(field="ranked", before=before.score is not None, after=after.score is not None),
-        Change(field="group", before=groups[0], after=groups[1]),
-    ]
-    return [change for change in changes if change.before != change.after]
+    fields: dict[Changeable, tuple[str | bool, str | bool]] = {
+        "state": (before.state, after.state),
+        "evidence": (before.evidence, after.evidence),
+        "contested": (bool(before.contested), bool(after.contested)),
+        "ranked": (before.score is not None, after.score is not None),
+        "group": (groups[0], groups[1]),
+    }
+    return [Change(field=field, before=was, after=now) for field, (was, now) in fields.items() if was != now]
 
 
 def _spans(snapshot: Snapshot, run: int) -> list[Span]:

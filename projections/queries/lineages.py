@@ -8,10 +8,10 @@ import orjson
 
 from ledger.answers.base import Evidence, State
 from ledger.answers.trends import Lineage
-from ledger.disposable import json_list, rows_with_digests
 from ledger.errors import NotFoundError, quoted
 from ledger.manifests.identity import IMPLEMENTATION_KINDS, Implementation
 from ledger.manifests.run import Status
+from ledger.sql import json_list, rows_with_digests
 from projections.policy.lineage import name_of, project_of, revision_of, seniority
 from projections.queries.references import digests_named
 from projections.queries.snapshot import Snapshot

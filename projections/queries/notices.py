@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 from ledger.answers.log import Notice
-from ledger.disposable import json_list
 from ledger.encoding.canonical import as_doubles
+from ledger.sql import json_list
 from projections.queries.history import changes_between
 from projections.queries.snapshot import Snapshot
 from projections.views.projector import Progress
-from projections.views.rows import STANDING_COLUMNS, Standing
+from projections.views.rows import Standing
+
+_RUNS_AT_ONCE = 1024
 
 
 def notices_of(snapshot: Snapshot, progress: Progress) -> Iterator[Notice]:
@@ -25,17 +27,25 @@ def notices_of(snapshot: Snapshot, progress: Progress) -> Iterator[Notice]:
             before=before,
             after=as_doubles(abs(record.score)),
         )
-    for run_id, index in progress.restood:
-        run = snapshot.value("SELECT digest FROM runs WHERE id = ?", (run_id,))
-        was, now = (Standing._make(row[1:]) for row in snapshot.connection.execute(_AROUND, (run_id, index)))
+    for start in range(0, len(progress.restood), _RUNS_AT_ONCE):
+        yield from _of_standings(snapshot, progress.restood[start : start + _RUNS_AT_ONCE])
+
+
+def _of_standings(snapshot: Snapshot, restood: list[tuple[int, int]]) -> Iterator[Notice]:
+    rows = snapshot.connection.execute(_AROUND, (json_list(restood),)).fetchall()
+    width = len(Standing._fields)
+    moves = [
+        (run, index, Standing._make(both[:width]), Standing._make(both[width:])) for run, index, *both in rows
+    ]
+    snapshot.load_groups({standing.group_id for _, _, *both in moves for standing in both})
+    for run, index, was, now in moves:
         for change in changes_between(snapshot, was, now):
             if change.field in ("state", "evidence", "contested") and change.after is not None:
-                group_id = snapshot.group(now.group_id).digest
                 yield Notice(
                     kind=change.field,
                     index=index,
                     run=run,
-                    group=group_id,
+                    group=snapshot.group(now.group_id).digest,
                     before=change.before,
                     after=change.after,
                 )
@@ -45,8 +55,13 @@ _NAMES = (
     "SELECT runs.digest, groups.digest FROM json_each(?) AS listed"
     " CROSS JOIN runs ON runs.id = listed.value CROSS JOIN groups ON groups.id = group_id"
 )
-# The standing that the event at ?2 ended, and the one that it began.
-_AROUND = (
-    f"SELECT {STANDING_COLUMNS} FROM past_standings WHERE run = ?1 AND ?2 IN (since, until)"
-    f" UNION ALL SELECT {STANDING_COLUMNS} FROM runs WHERE id = ?1 AND since = ?2 ORDER BY 1"
-)
+# For each run and index listed: the standing that the event ended, and the one that it began.
+_AROUND = f"""
+    SELECT digest, was.until, {", ".join(f"was.{field}" for field in Standing._fields)},
+        {", ".join(f"iif(later.run IS NULL, runs.{field}, later.{field})" for field in Standing._fields)}
+    FROM json_each(?) AS listed
+    CROSS JOIN past_standings AS was
+        ON was.run = json_extract(listed.value, '$[0]') AND was.until = json_extract(listed.value, '$[1]')
+    CROSS JOIN runs ON runs.id = was.run
+    LEFT JOIN past_standings AS later ON later.run = was.run AND later.since = was.until
+"""

@@ -28,12 +28,9 @@ def stats(snapshot: Snapshot) -> Stats:
     runs = snapshot.value(f"SELECT count(*) FROM {snapshot.runs}")
     query = f"SELECT evidence, count(*) FROM {snapshot.runs} WHERE evidence != 'reported' GROUP BY 1"
     above = dict(snapshot.connection.execute(query).fetchall())
-    last_group = (
-        "SELECT id FROM groups WHERE position < ? ORDER BY id DESC LIMIT 1"  # they are numbered from 1
-    )
     return Stats(
         runs=runs,
-        groups=snapshot.value(last_group, (snapshot.size,)) or 0,
+        groups=snapshot.next_id("groups") - 1,
         records=count_records(snapshot),
         evidence=dict.fromkeys(get_args(Evidence), 0) | above | {"reported": runs - sum(above.values())},
     )

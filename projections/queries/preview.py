@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, cast
 
 from ledger import limits
@@ -20,7 +20,7 @@ from projections.queries.overview import ledger_info
 from projections.queries.snapshot import Snapshot
 from projections.queries.statements import signed
 from projections.views.bodies import manifest_body
-from projections.views.dossier import dossier_of, ingestions_of, standing_of
+from projections.views.dossier import ingestions_of, judged_afresh
 from projections.views.reach import runs_reached
 from projections.views.rows import RunRow
 
@@ -50,9 +50,9 @@ def preview(snapshot: Snapshot, signer: str, type_: str, data: Any) -> Preview:
     shown: list[tuple[RunRow, list[Change]]] = []
     count = 0
     moves: defaultdict[int, dict[str, Entrant | None]] = defaultdict(dict)  # by group: who leaves, who enters
-    for run in sorted(runs_reached(snapshot.connection, supposed, fact)):
-        [row] = snapshot.run_rows("id = ?", (run,))
-        facts, after = row.facts, standing_of(row.facts, dossier_of(snapshot.connection, supposed, row))
+    reached = runs_reached(snapshot.connection, supposed, fact)
+    for row, after in chain.from_iterable(judged_afresh(snapshot.connection, supposed, reached)):
+        facts = row.facts
         if changes := changes_between(snapshot, row.standing, after):
             count += 1
             moves[row.standing.group_id][facts.digest] = None

@@ -7,7 +7,7 @@ from itertools import islice
 
 from ledger.answers.base import Page
 from ledger.answers.runs import QueueItem
-from ledger.disposable import json_list
+from ledger.sql import json_list
 from projections.policy.direction import times_worse
 from projections.policy.evidence import rerun_warnings
 from projections.policy.freshness import fresh_since

@@ -27,7 +27,8 @@ def list_records(
     snapshot: Snapshot, source: str | None, hardware: str | None, paging: Paging
 ) -> Page[Record]:
     """The most recently ingested first."""
-    with closing(_newest(snapshot, source, hardware, paging.before)) as newest:
+    before = min(paging.before, snapshot.next_id("manifests"))
+    with closing(_newest(snapshot, source, hardware, before)) as newest:
         found = list(islice(newest, paging.limit + 1))
     page, cursor = paging.cut(found, lambda place: place[1][place[2]].run)
     return Page[Record](items=[_record(snapshot, *place) for place in page], next=cursor)

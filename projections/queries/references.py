@@ -5,8 +5,8 @@ from collections.abc import Collection
 from typing import TypeVar
 
 from ledger.admission.trail import Fact
-from ledger.disposable import short
 from ledger.errors import Code, NotFoundError, Rejection, quoted
+from ledger.sql import short
 from projections.queries.snapshot import Snapshot, is_index
 from projections.views.rows import GroupRow, RunRow
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from ledger.answers.base import Evidence, Page, State
 from ledger.answers.runs import PrimaryMeasurement, RunItem
-from ledger.disposable import is_digest, json_list, short
 from ledger.encoding import instants
 from ledger.manifests.identity import IMPLEMENTATION_KINDS, WORKLOAD_KINDS
 from ledger.manifests.run import Status
+from ledger.sql import is_digest, json_list, short
 from projections.policy.freshness import fresh_since
 from projections.policy.groups import profile_of
 from projections.queries.ladders import places_of
@@ -41,22 +41,27 @@ class RunFilter:
 
 def list_runs(snapshot: Snapshot, wanted: RunFilter, paging: Paging) -> Page[RunItem]:
     """The most recently ingested first."""
-    values: dict[str, object] = {"before": paging.before, "limit": paging.limit + 1}
+    before, most = min(paging.before, snapshot.next_id("manifests")), paging.limit + 1
+    values: dict[str, object] = {"before": before, "most": most}
     narrow, broad = _narrow_terms(snapshot, wanted, values), _broad_terms(snapshot, wanted, values)
-    table, order = snapshot.runs, "id"
+    source, order = "{} AS runs", "id"
     if wanted.q and wanted.q.strip():
         values["q"] = search_expression(snapshot, wanted.q)
-        if narrow or not snapshot.is_current:
+        if narrow:
             narrow.append("id IN (SELECT rowid FROM search WHERE search MATCH :q)")
         else:
-            table, order = "search CROSS JOIN runs ON id = search.rowid", "search.rowid"
+            source, order = "search CROSS JOIN {} AS runs ON id = search.rowid", "search.rowid"
             narrow.append("search MATCH :q")
     # SQLite has no statistics here. The narrowest term picks the index; a plus sign stops the others.
     terms = [f"+({term})" if n else term for n, term in enumerate(narrow + broad)]
-    columns = "runs.*" if order != "id" else "*"
-    query = f"SELECT {columns} FROM {table} WHERE {' AND '.join([*terms, f'{order} < :before'])}"
-    found = snapshot.connection.execute(f"{query} ORDER BY {order} DESC LIMIT :limit", values)
-    rows, cursor = paging.cut(list(map(run_row, found)), lambda row: row.facts.id)
+    found: list[RunRow] = []
+    for part in snapshot.run_parts:
+        after = [f"{order} > {found[-1].facts.id:d}"] if len(found) == most else []
+        where = " AND ".join([*terms, *after, f"{order} < :before"])
+        query = f"SELECT runs.* FROM {source.format(part)} WHERE {where} ORDER BY {order} DESC LIMIT :most"
+        found += map(run_row, snapshot.connection.execute(query, values))
+        found = sorted(found, key=lambda row: -row.facts.id)[:most]
+    rows, cursor = paging.cut(found, lambda row: row.facts.id)
     return Page[RunItem](items=run_items(snapshot, rows), next=cursor)
 
 
@@ -139,7 +144,7 @@ def _narrow_terms(snapshot: Snapshot, wanted: RunFilter, values: dict[str, objec
         terms.append(f"group_id IN (SELECT id FROM groups WHERE {workloads})")
     if wanted.implementation is not None:
         named = digests_named(snapshot, wanted.implementation, IMPLEMENTATION_KINDS)
-        eras = ", ".join(map(str, range((snapshot.value("SELECT max(id) FROM runs") or 0) // ERA + 1)))
+        eras = ", ".join(map(str, range(snapshot.next_id("manifests") // ERA + 1)))
         terms.append(f"id / {ERA} IN ({eras}) AND {among('implementation', named, values)}")
     if wanted.contested:
         terms.append("contested = 1")

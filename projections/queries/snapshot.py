@@ -1,11 +1,12 @@
 """One consistent reading of the views, as they are or as they stood."""
 
 import sqlite3
+from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, Literal
 
 from ledger.admission.trail import Trail
 from ledger.disposable import is_damage
@@ -18,6 +19,7 @@ from projections.views.rows import (
     ManifestRow,
     RunRow,
     Standing,
+    group_rows,
     manifest_rows,
     run_row,
 )
@@ -38,8 +40,8 @@ class Snapshot:
         self.size = self.latest.size if at is None else self._size_at(str(at))
         self.is_current = self.size == self.latest.size
         self.trail = self.latest if self.is_current else Trail(connection, self.size)
-        self.runs = "runs" if self.is_current else _runs_at(self.size)
-        """SQL for the `runs` table as it stood."""
+        self.runs, self.run_parts = ("runs", ["runs"]) if self.is_current else _runs_at(self.size)
+        """SQL for the `runs` table as it stood: whole, and as parts that can each be read in an index's order."""
         self._groups: dict[int, GroupRow] = {}
 
     def value(self, query: str, values: Values = ()) -> Any:
@@ -62,8 +64,7 @@ class Snapshot:
 
     def load_groups(self, groups: Collection[int]) -> None:
         """One statement for all that a page will ask about."""
-        query = f"SELECT * FROM groups WHERE id IN ({', '.join('?' * len(groups))})"
-        for row in map(GroupRow._make, self.connection.execute(query, list(groups))):
+        for row in group_rows(self.connection, groups).values():
             if row.known_since is not None and row.known_since >= self.size:
                 row = row._replace(operation=None, comparison_key=None, known_since=None)
             if row.native_since is not None and row.native_since >= self.size:
@@ -75,12 +76,16 @@ class Snapshot:
 
     def size_before(self, instant: int) -> int:
         """How many entries were sequenced before `instant`. Their times never decrease."""
-        low, high = 0, self.latest.size
-        while low < high:
-            middle = (low + high) // 2
-            is_before = self.value("SELECT at < ? FROM events WHERE position = ?", (instant, middle))
-            low, high = (middle + 1, high) if is_before else (low, middle)
-        return low
+        query = "SELECT at FROM events WHERE position = ?"
+        return bisect_left(range(self.latest.size), instant, key=lambda index: self.value(query, (index,)))
+
+    def next_id(self, table: Literal["manifests", "groups"]) -> int:
+        """The id that the table's next row was to get. Rows are numbered from 1, in the order of the log."""
+        ids = range((self.value(f"SELECT max(id) FROM {table}") or 0) + 1)
+        if self.is_current:
+            return len(ids)
+        query = f"SELECT position FROM {table} WHERE id = ?"
+        return bisect_left(ids, self.size, lo=1, key=lambda row: self.value(query, (row,)))
 
     def _progress(self) -> int:
         try:
@@ -160,10 +165,11 @@ def instant_of(text: str, parameter: str) -> int:
         ) from None
 
 
-def _runs_at(size: int) -> str:
-    past = ", ".join(f"past.{column}" for column in ("since", *Standing._fields))
-    return (
-        f"(SELECT {FACT_COLUMNS}, {STANDING_COLUMNS} FROM runs WHERE +since < {size:d}"
-        f" UNION ALL SELECT {FACT_COLUMNS}, {past} FROM past_standings AS past JOIN runs ON id = run"
-        f" WHERE past.since < {size:d} AND until >= {size:d})"
+def _runs_at(size: int) -> tuple[str, list[str]]:
+    past = ", ".join(f"past.{column} AS {column}" for column in ("since", *Standing._fields))
+    unchanged = f"SELECT {FACT_COLUMNS}, {STANDING_COLUMNS} FROM runs WHERE +since < {size:d}"
+    changed = (
+        f"SELECT {FACT_COLUMNS}, {past} FROM past_standings AS past JOIN runs ON id = run"
+        f" WHERE past.since < {size:d} AND until >= {size:d}"
     )
+    return f"({unchanged} UNION ALL {changed})", [f"({unchanged})", f"({changed})"]

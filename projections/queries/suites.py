@@ -8,9 +8,9 @@ import orjson
 from ledger.answers.base import Page
 from ledger.answers.trends import Entrant, Suite, SuiteItem
 from ledger.answers.wording import brief
-from ledger.disposable import is_digest, json_list
 from ledger.encoding.canonical import digest_of
 from ledger.errors import Code, NotFoundError, Rejection, quoted
+from ledger.sql import is_digest, json_list
 from projections.queries.lineages import Owner, groups_on, in_groups, owner_of, revisions_among
 from projections.queries.paging import Paging
 from projections.queries.snapshot import Snapshot

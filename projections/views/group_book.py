@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Collection, Mapping, Sequence
 
-from ledger.disposable import insert_rows, json_list, rows_with_digests
+from ledger.sql import insert_rows, json_list, rows_with_digests
 from projections.policy.groups import GroupKey, Task, comparison_key, group_id
 from projections.views.rows import GroupRow, ManifestRow, manifest_rows
 

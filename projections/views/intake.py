@@ -8,8 +8,8 @@ from typing import NamedTuple
 import orjson
 
 from ledger.admission.trail import Fact, Trail
-from ledger.disposable import insert_rows
 from ledger.manifests.identity import IMPLEMENTATION_KINDS, WORKLOAD_KINDS
+from ledger.sql import insert_rows
 from projections.policy.evidence import Materials
 from projections.policy.records import Contender
 from projections.views.bodies import body_of

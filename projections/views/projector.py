@@ -7,16 +7,18 @@ from typing import NamedTuple
 from ledger.admission.trail import Fact, Trail
 from ledger.disposable import open_disposable, remove_database
 from ledger.errors import UpgradeRequiredError
-from projections.views.dossier import dossier_of, standing_of
+from ledger.sql import insert_rows
+from projections.views.dossier import judged_afresh
 from projections.views.extracts import Extract, Sequenced
 from projections.views.intake import Delivery, Intake
 from projections.views.reach import runs_reached
 from projections.views.record_book import NewRecord, RecordBook
-from projections.views.rows import STANDING_COLUMNS, Standing, run_row
+from projections.views.rows import STANDING_COLUMNS, Standing
 from projections.views.schema import FOR_READERS, SCHEMA, VERSION
 from projections.views.titles import Titles
 
 _MANIFESTS_AT_ONCE = 500
+_RESTAND = f"UPDATE runs SET ({STANDING_COLUMNS}) = (?{', ?' * len(Standing._fields)}) WHERE id = ?"
 
 
 class Progress(NamedTuple):
@@ -86,36 +88,31 @@ class Projector:
         if extract.sheets:
             self._intake.take([Delivery(fact, extract)])
         self._titles.follow(self._trail, fact)
-        for run in sorted(runs_reached(self.connection, self._trail, fact)):
-            self._restand(run, self._trail)
+        self._restand(runs_reached(self.connection, self._trail, fact), self._trail)
 
     def _deliver(self) -> None:
         if self._waiting:
             self._trail.add(*(fact for fact, _ in self._waiting))
             for index, runs in sorted(self._intake.take(self._waiting).items()):
-                then = Trail(self.connection, index + 1)
-                for run in sorted(runs):
-                    self._restand(run, then)
+                self._restand(runs, Trail(self.connection, index + 1))
             self._waiting, self._waiting_manifests = [], 0
 
-    def _restand(self, run: int, trail: Trail) -> None:
-        """Judge a run afresh. Its former standing is kept, for its history and for questions about the past."""
-        row = run_row(self.connection.execute("SELECT * FROM runs WHERE id = ?", (run,)).fetchone())
-        was, now = row.standing, standing_of(row.facts, dossier_of(self.connection, trail, row))
-        if now == was:
-            return
+    def _restand(self, runs: set[int], trail: Trail) -> None:
+        """Judge runs afresh. A former standing is kept, for the run's history and for questions about the past."""
         index = trail.size - 1
-        self._restood.append((run, index))
-        places = ", ".join("?" * (1 + len(Standing._fields)))
-        self.connection.execute(
-            f"INSERT INTO past_standings VALUES (?, ?, {places})", (run, index, row.since, *was)
-        )
-        self.connection.execute(
-            f"UPDATE runs SET ({STANDING_COLUMNS}) = ({places}) WHERE id = ?", (index, *now, run)
-        )
-        if (now.score, now.group_id, now.position) != (was.score, was.group_id, was.position):
-            self._records.shake(was.group_id)
-            self._records.shake(now.group_id)
+        for judged in judged_afresh(self.connection, trail, runs):
+            changed = [(run.id, since, was, now) for (run, since, was), now in judged if now != was]
+            insert_rows(
+                self.connection,
+                "past_standings",
+                [(run, index, since, *was) for run, since, was, _ in changed],
+            )
+            self.connection.executemany(_RESTAND, [(index, *now, run) for run, _, _, now in changed])
+            for run, _, was, now in changed:
+                self._restood.append((run, index))
+                if (now.score, now.group_id, now.position) != (was.score, was.group_id, was.position):
+                    self._records.shake(was.group_id)
+                    self._records.shake(now.group_id)
 
     def _open(self) -> None:
         schema = SCHEMA + FOR_READERS if self._for_readers else SCHEMA

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Collection
 
 from ledger.admission.trail import Fact, Trail
-from ledger.disposable import is_digest, json_list, rows_with_digests
+from ledger.sql import is_digest, json_list, rows_with_digests
 
 
 def runs_reached(connection: sqlite3.Connection, trail: Trail, fact: Fact) -> set[int]:

@@ -4,7 +4,7 @@ import sqlite3
 from collections import defaultdict
 from typing import NamedTuple
 
-from ledger.disposable import insert_rows, json_list
+from ledger.sql import insert_rows, json_list
 from projections.policy.records import Contender, records_among
 
 

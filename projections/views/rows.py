@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import orjson
 
 from ledger.answers.base import Evidence, State
-from ledger.disposable import json_list, rows_with_digests
 from ledger.manifests.run import Status
+from ledger.sql import json_list, rows_with_digests
 from projections.policy.direction import Direction, direction_of
 from projections.policy.groups import GroupKey
 
@@ -129,5 +129,6 @@ def manifest_rows(
     return {row.digest: row for row in rows}
 
 
-def group_row(connection: sqlite3.Connection, group: int) -> GroupRow:
-    return GroupRow._make(connection.execute("SELECT * FROM groups WHERE id = ?", (group,)).fetchone())
+def group_rows(connection: sqlite3.Connection, groups: Collection[int]) -> dict[int, GroupRow]:
+    query = "SELECT groups.* FROM json_each(?) CROSS JOIN groups ON groups.id = value"
+    return {row.id: row for row in map(GroupRow._make, connection.execute(query, (json_list(groups),)))}

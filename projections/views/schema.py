@@ -1,7 +1,7 @@
 """The tables. SQLite keeps these comments, so they show in any browser of the file."""
 
 from ledger.admission.trail import TRAIL_SCHEMA
-from ledger.disposable import short
+from ledger.sql import short
 
 VERSION = 2  # views of any other version are rebuilt from the log
 
