@@ -168,8 +168,8 @@ def instant_of(text: str, parameter: str) -> int:
 def _runs_at(size: int) -> tuple[str, list[str]]:
     past = ", ".join(f"past.{column} AS {column}" for column in ("since", *Standing._fields))
     unchanged = f"SELECT {FACT_COLUMNS}, {STANDING_COLUMNS} FROM runs WHERE +since < {size:d}"
-    changed = (
-        f"SELECT {FACT_COLUMNS}, {past} FROM past_standings AS past JOIN runs ON id = run"
+    changed = (  # `run AS id` lets an order by id follow the few past standings, and not the many runs
+        f"SELECT run AS {FACT_COLUMNS}, {past} FROM past_standings AS past JOIN runs ON id = run"
         f" WHERE past.since < {size:d} AND until >= {size:d}"
     )
     return f"({unchanged} UNION ALL {changed})", [f"({unchanged})", f"({changed})"]

@@ -18,7 +18,7 @@ ROWS = [
     (
         "Bulk ingest: runs/s against Tessera's entries/s",
         "bulk_runs_per_s",
-        "tessera_entries_per_s",
+        "tessera_beside_bulk_per_s",
         "/s",
         0.5,
         1.5,
@@ -26,7 +26,7 @@ ROWS = [
     (
         "One run an event, batched: events/s against the same",
         "events_per_s",
-        "tessera_entries_per_s",
+        "tessera_beside_events_per_s",
         "/s",
         0.2,
         0.5,
@@ -89,7 +89,7 @@ def main():
         rounds.prepare(options.parts)
         for _ in range(options.rounds):
             measured.append({})
-            for part in ("peer", *options.parts):
+            for part in ("basics", *options.parts):
                 os.sync()
                 figures = getattr(rounds, part)()
                 print(
@@ -98,29 +98,34 @@ def main():
                     flush=True,
                 )
                 measured[-1] |= figures
-    print_table({name: statistics.median(figures[name] for figures in measured) for name in measured[0]})
+    print_table(measured)
 
 
-def print_table(medians):
-    print("| Work | Measured | Must reach | Aim | Verdict |\n| --- | --- | --- | --- | --- |")
+def print_table(measured):
+    """A ratio is taken within each round. Each figure is the median of the rounds, with their range beside it."""
+    medians = {name: statistics.median(figures[name] for figures in measured) for name in measured[0]}
+    print("| Work | Median | Range | Must reach | Aim | Verdict |\n" + "| --- " * 6 + "|")
     shown = set()
     for work, name, against, unit, must, aim in ROWS:
         if name in medians:
-            value, scale = (medians[name] / medians[against], "×") if against else (medians[name], unit)
-            detail = (
-                f" ({spell(medians[name])}{unit} against {spell(medians[against])}{unit})" if against else ""
+            values = [figures[name] / figures[against] if against else figures[name] for figures in measured]
+            value, scale = statistics.median(values), "×" if against else unit
+            median = f"{spell(value)}{scale}"
+            if against:
+                median += f" ({spell(medians[name])}{unit} against {spell(medians[against])}{unit})"
+            extent = f"{spell(min(values))} to {spell(max(values))}"
+            print(
+                f"| {work} | {median} | {extent} | {must}{scale} | {aim}{scale} | {verdict(value, must, aim)} |"
             )
-            sign = 1 if aim > must else -1
-            verdict = (
-                "aim met"
-                if sign * value >= sign * aim
-                else "met"
-                if sign * value >= sign * must
-                else "**short**"
-            )
-            print(f"| {work} | {spell(value)}{scale}{detail} | {must}{scale} | {aim}{scale} | {verdict} |")
             shown |= {name, against}
     print("", *(f"{name}: {spell(value)}" for name, value in medians.items() if name not in shown), sep="\n")
+
+
+def verdict(value, must, aim):
+    sign = 1 if aim > must else -1
+    if sign * value >= sign * aim:
+        return "aim met"
+    return "met" if sign * value >= sign * must else "**short**"
 
 
 def spell(value):

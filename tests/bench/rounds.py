@@ -1,6 +1,7 @@
 """One round of each measurement. Each returns its figures by name."""
 
 import json
+import os
 import random
 import shutil
 import statistics
@@ -62,16 +63,12 @@ class Rounds:
         write_batches(self.scratch / "singles", singles)
         (self.scratch / "lines").write_bytes(b"\n".join(singles))
 
-    def peer(self):
-        printed = subprocess.check_output(
-            [self.tlogpeer, "bench", self.scratch / "lines"], stderr=subprocess.DEVNULL
-        )
-        envelope = Envelope.parse(shapes.groundwork())
-        envelope = Envelope.sign(shapes.OWNER, envelope.payload[:1100])
-        return {f"tessera_{name}": value for name, value in json.loads(printed).items()} | {
+    def basics(self):
+        envelope = Envelope.sign(shapes.OWNER, Envelope.parse(shapes.groundwork()).payload[:1100])
+        return {
             "signatures_per_s_a_core": 5000 / timed(lambda: [envelope.is_authentic() for _ in range(5000)]),
             "help_s": statistics.median(
-                timed(subprocess.check_output, [KLEDGER, "--help"]) for _ in range(5)
+                timed(subprocess.check_output, [KLEDGER, "--help"]) for _ in range(9)
             ),
         }
 
@@ -84,9 +81,17 @@ class Rounds:
                 receipt = Receipt.verify(connection.json("/v1/events", envelope)["receipt"], key)
                 assert envelope in receipt.entry
 
+            peer = [self._tessera()]
             waits = [timed(to_a_verified_receipt, envelope) for envelope in envelopes]
+            peer.append(self._tessera())
             rate = SINGLES / ingest(service.port, self.scratch / "singles")
-        return {"receipt_p50_ms": statistics.median(waits) * 1000, "events_per_s": rate}
+            peer.append(self._tessera())
+        return {
+            "receipt_p50_ms": statistics.median(waits) * 1000,
+            "tessera_receipt_p50_ms": statistics.mean(sample["receipt_p50_ms"] for sample in peer[:2]),
+            "events_per_s": rate,
+            "tessera_beside_events_per_s": statistics.mean(sample["entries_per_s"] for sample in peer[1:]),
+        }
 
     def groups(self):
         figures = {}
@@ -108,30 +113,40 @@ class Rounds:
     def scale(self):
         with self._service() as service:
             with PeakMemory(service.process.pid) as memory:
-                seconds = {
-                    name: ingest(service.port, self.scratch / name)
-                    for name in ("first", "second", "middle", "last")
-                }
-                figures = {
-                    "ingest_s": sum(seconds.values()),
-                    "bulk_runs_per_s": self.runs / sum(seconds.values()),
-                    "early_runs_per_s": self.tenth / seconds["second"],
-                    "late_runs_per_s": self.tenth / seconds["last"],
-                }
+                figures = self._bulk(service)
                 assert service.get("/v1/stats")["runs"] == self.runs
                 size = service.get("/v1/ledger")["size"]
-                figures |= self._reads(service, size, "idle", lambda count: count < READS)
-                figures |= self._reads(service, size, "past", lambda count: count < 20, at=size * 3 // 4)
-            figures |= self._audit(service)
             service.stop()
             figures |= self._bytes_on_disk(service.data)
             figures["restart_s"] = timed(service.start)
             with PeakMemory(service.process.pid) as later, ThreadPoolExecutor(1) as background:
+                figures |= self._audit(service)
+                figures |= self._reads(service, size, "idle", lambda count: count < READS)
+                figures |= self._reads(service, size, "past", lambda count: count < READS, at=size * 3 // 4)
                 ingesting = background.submit(ingest, service.port, self.scratch / "beyond")
                 figures |= self._reads(service, size, "busy", lambda count: not ingesting.done())
                 ingesting.result()
                 figures |= self._invalidation(service)
         return figures | {"service_mb": max(memory.megabytes, later.megabytes)}
+
+    def _bulk(self, service):
+        seconds, peer = {}, [self._tessera()]
+        for name in ("first", "second", "middle", "last"):
+            seconds[name] = ingest(service.port, self.scratch / name)
+            peer.append(self._tessera())
+        return {
+            "ingest_s": sum(seconds.values()),
+            "bulk_runs_per_s": self.runs / sum(seconds.values()),
+            "tessera_beside_bulk_per_s": statistics.mean(sample["entries_per_s"] for sample in peer),
+            "early_runs_per_s": self.tenth / seconds["second"],
+            "late_runs_per_s": self.tenth / seconds["last"],
+        }
+
+    def _tessera(self):
+        """Measured on both sides of what it is compared with, since a shared machine's speed drifts."""
+        os.sync()
+        command = [self.tlogpeer, "bench", self.scratch / "lines"]
+        return json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))
 
     def _reads(self, service, size, label, goes_on, at=None):
         chance, waits = random.Random(size), {}
@@ -155,7 +170,8 @@ class Rounds:
         p99 = {
             kind: statistics.quantiles(times, n=100, method="inclusive")[-1] for kind, times in waits.items()
         }
-        return {f"{label}_{kind}_p99_ms": seconds * 1000 for kind, seconds in p99.items()}
+        figures = {f"{label}_{kind}_p99_ms": seconds * 1000 for kind, seconds in p99.items()}
+        return figures | {f"{label}_reads_of_a_kind": len(waits["run"])}
 
     def _audit(self, service):
         command = [KLEDGER, "audit", service.url, "--vkey", service.vkey, "--json"]
