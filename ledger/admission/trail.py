@@ -87,6 +87,10 @@ class Trail:
             self._facts[index] = self._select("position = ?1", index)[0]
         return self._facts[index]
 
+    def times_at(self, indexes: Collection[int]) -> dict[int, int]:
+        query = "SELECT position, at FROM events WHERE position IN (SELECT value FROM json_each(?))"
+        return dict(self._connection.execute(query, (json_list(indexes),)))
+
     def find(self, event_id: str) -> Fact | None:
         return next(iter(self._select(_BY_ID, event_id)), None)
 

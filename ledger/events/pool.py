@@ -13,7 +13,7 @@ from ledger.workers import worker_pool
 
 _INLINE_BYTES = 16 * KIB  # inspected sooner than it could be sent to a worker and back
 _SHARE_BYTES = 256 * KIB
-_WORKERS = min(os.cpu_count() or 1, 3)  # more would outrun admission
+_MOST_WORKERS = 3  # more would only wait for admission and the projector
 
 
 class InspectionPool:
@@ -25,7 +25,7 @@ class InspectionPool:
         """One answer for each envelope, in order."""
         if sum(map(len, envelopes)) <= _INLINE_BYTES and len(envelopes) <= 16:
             return inspect_all(envelopes, self._extractor)
-        workers = self._workers = self._workers or worker_pool(_WORKERS, yielding=True)
+        workers = self._workers = self._workers or inspectors()
         loop = asyncio.get_running_loop()
         try:
             shares = [
@@ -43,6 +43,10 @@ class InspectionPool:
         if self._workers:
             self._workers.shutdown(wait=False, cancel_futures=True)
             self._workers = None
+
+
+def inspectors() -> ProcessPoolExecutor:
+    return worker_pool(min(os.cpu_count() or 1, _MOST_WORKERS), yielding=True)
 
 
 def shares_of(envelopes: list[bytes]) -> list[list[bytes]]:

@@ -1,6 +1,5 @@
 """Who does the two heavy steps of a replay: this process for a few entries, and workers for many."""
 
-import os
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -11,6 +10,7 @@ from typing import NamedTuple, Protocol
 
 from ledger.errors import Rejection
 from ledger.events.inspection import Event, inspect_entry
+from ledger.events.pool import inspectors
 from ledger.node.extracts import Packed
 from ledger.workers import worker_pool
 from projections.views.extracts import packed_extract, unpacked
@@ -18,7 +18,6 @@ from projections.views.projector import Projector
 
 Inspection = tuple[int, Event] | Rejection
 
-_MOST_INSPECTORS = 2  # more would only wait for the one projector
 _BATCHES_IN_FLIGHT = 2  # one being written, and the next at hand
 
 
@@ -63,9 +62,7 @@ class ThisProcess:
 class Workers:
     def __init__(self, views: ViewsFile) -> None:
         self._views = views
-        self._inspectors = worker_pool(
-            max(1, min((os.cpu_count() or 1) - 1, _MOST_INSPECTORS)), yielding=True
-        )
+        self._inspectors = inspectors()
         self._projector = worker_pool(1)
         self._in_flight: deque[Future[None]] = deque([self._projector.submit(_open, views)])
 

@@ -3,17 +3,22 @@
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
+from typing import TypeVar, TypeVarTuple
 
 from ledger.errors import NotFoundError, UnreachableError
 from ledger.node.node import Node
 from ledger.node.tasks import signalled
 from ledger.workers import worker_pool
 from projections.live.tail import Order
-from projections.live.worker import close_tail, step_tail
+from projections.live.worker import close_tail, step_tail, take_notices
 
 log = logging.getLogger(__name__)
+
+_Arguments = TypeVarTuple("_Arguments")
+_Result = TypeVar("_Result")
 
 _RETRY_SECONDS = 1
 # A commit costs nearly as much for a few runs as for many. So views that have caught up let entries gather,
@@ -30,43 +35,29 @@ class ViewKeeper:
         self.is_whole = False
         self.trouble: str | None = None
         self._must_reset = False
+        self._target = self._news_from = (
+            0  # the size at which the views are whole; the first index to announce
+        )
         self._wake, self._moved, self._awaited = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._worker = worker_pool(1)
-        self._worker.submit(
-            close_tail
-        )  # has the process start and import now, beside the rest of the service
+        self._worker.submit(close_tail)  # it starts and imports now, while the service does
         node.on_growth(lambda size: self._wake.set())
 
     async def run(self) -> None:
         """For ever. Raises only what no retry can cure, such as an entry that needs an upgrade."""
-        target = news_from = self._node.size
+        node = self._node
+        self._target = self._news_from = node.size
         while True:
             self._wake.clear()
-            node, reset, self._must_reset = self._node, self._must_reset, False
             began, known = time.monotonic(), node.size
-            end, extracts = node.extracts.take(self.size, known)
-            announce_from = news_from if node.config.role != "reader" else None
-            order = Order(end, extracts, announce_from, reset, not node.not_ready_reason())
             try:
-                step = await asyncio.get_running_loop().run_in_executor(
-                    self._worker, step_tail, node.folder.path, order
-                )
+                await self._step(known)
+                while messages := await self._in_worker(take_notices, node.folder.path):
+                    for message in messages:
+                        await node.publish_notice(message)
             except (UnreachableError, NotFoundError, OSError, BrokenProcessPool) as error:
-                self._must_reset |= reset
                 await self._recover(error)
                 continue
-            if step.was_reset:
-                log.warning("rebuilding the views from the log")
-                self.is_whole = False
-            if step.was_reset or not target:
-                target = node.size
-            self.size, self.trouble = step.size, None
-            self.is_whole = not self._must_reset and (self.is_whole or 0 < target <= step.size)
-            moved, self._moved = self._moved, asyncio.Event()
-            moved.set()
-            self._awaited.clear()  # whoever is still waiting sets it again
-            for message in step.notices:
-                await node.publish_notice(message)
             if self.size >= known:
                 await signalled(self._awaited, min(_REST * (time.monotonic() - began), _MOST_REST_SECONDS))
                 if self.size >= node.size:
@@ -89,8 +80,28 @@ class ViewKeeper:
 
     async def close(self) -> None:
         with suppress(RuntimeError):  # the worker has died, or this is the second call
-            await asyncio.get_running_loop().run_in_executor(self._worker, close_tail)
+            await self._in_worker(close_tail)
         await asyncio.to_thread(self._worker.shutdown)
+
+    async def _step(self, toward: int) -> None:
+        node, reset = self._node, self._must_reset
+        end, extracts = node.extracts.take(self.size, toward)
+        announce_from = self._news_from if node.config.role != "reader" else None
+        order = Order(end, extracts, announce_from, reset, not node.not_ready_reason())
+        step = await self._in_worker(step_tail, node.folder.path, order)
+        if step.was_reset:
+            log.warning("rebuilding the views from the log")
+            self.is_whole = self._must_reset = False
+        if step.was_reset or not self._target:
+            self._target = node.size
+        self.size, self.trouble = step.size, None
+        self.is_whole = not self._must_reset and (self.is_whole or 0 < self._target <= step.size)
+        moved, self._moved = self._moved, asyncio.Event()
+        moved.set()
+        self._awaited.clear()  # whoever is still waiting sets it again
+
+    async def _in_worker(self, work: Callable[[*_Arguments], _Result], *arguments: *_Arguments) -> _Result:
+        return await asyncio.get_running_loop().run_in_executor(self._worker, work, *arguments)
 
     async def _recover(self, error: Exception) -> None:
         if self.trouble != str(error):

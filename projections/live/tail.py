@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from itertools import starmap
+from itertools import islice, starmap
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,12 +13,12 @@ from ledger.node.extracts import Packed
 from ledger.storage.folder import DataFolder
 from ledger.storage.reader import ReplicaReader
 from projections.queries.notices import notices_of
-from projections.queries.snapshot import Snapshot
 from projections.views.extracts import Sequenced, extract_entry, unpacked
 from projections.views.projector import Progress, Projector
 
 _BATCH_BYTES = 16 * limits.MIB  # a commit costs nearly the same for one run as for thousands
 _NOTICE_BYTES = limits.NATS_MESSAGE_BYTES // 2
+_MESSAGES_AT_ONCE = 8
 
 
 class Order(NamedTuple):
@@ -36,7 +36,6 @@ _WHATEVER_IS_NEXT = Order()
 
 class Step(NamedTuple):
     size: int
-    notices: list[bytes]  # messages of JSON Lines
     was_reset: bool = False
 
 
@@ -49,9 +48,11 @@ class Tail:
         except sqlite3.Error as error:
             raise UnreachableError(f"the views cannot be opened: {error}") from None
         self._was_lost = self.projector.size == 0 and self.replica.size > 1
+        self._unsent: Iterator[bytes] = iter(())
 
     def step(self, order: Order = _WHATEVER_IS_NEXT) -> Step:
-        """Apply one batch."""
+        """Apply one batch. What was not taken of the last one's notices is dropped."""
+        self._unsent = iter(())
         try:
             if (
                 order.reset
@@ -62,10 +63,10 @@ class Tail:
                 self._was_lost = True  # a reset that fails halfway is made again
                 self.projector.reset()
                 self._was_lost = False
-                return Step(0, [], was_reset=True)
+                return Step(0, was_reset=True)
             start, end = self.projector.size, self.replica.size if order.end is None else order.end
             if start >= end:
-                return Step(start, [])
+                return Step(start)
             entries: Iterator[Sequenced]
             if start + len(order.extracts) == end:
                 entries = starmap(unpacked, order.extracts)
@@ -73,12 +74,20 @@ class Tail:
                 batch = self._batch(end)
                 entries, end = map(extract_entry, batch), start + len(batch)
             progress = self.projector.apply(entries, self.replica.root_at(end))
-            first = end if order.announce_from is None else order.announce_from
-            return Step(end, list(self._notices(progress, first)) if first < end else [])
+            if order.announce_from is not None and order.announce_from < end:
+                self._unsent = self._messages(progress, order.announce_from)
+            return Step(end)
         except sqlite3.Error as error:
             if is_damage(error) and not order.reset:
                 return self.step(Order(reset=True))
             raise UnreachableError(f"the views cannot be written: {error}") from None
+
+    def notices(self) -> list[bytes]:
+        """Some more of the last step's notices, as messages of JSON Lines. One event may cause any number."""
+        try:
+            return list(islice(self._unsent, _MESSAGES_AT_ONCE))
+        except sqlite3.Error as error:
+            raise UnreachableError(f"the views cannot be read: {error}") from None
 
     def close(self) -> None:
         self.projector.close()
@@ -99,9 +108,9 @@ class Tail:
                 break
         return batch
 
-    def _notices(self, progress: Progress, first: int) -> Iterator[bytes]:
+    def _messages(self, progress: Progress, first: int) -> Iterator[bytes]:
         message = bytearray()
-        for notice in notices_of(Snapshot(self.projector.connection, None, 0), progress):
+        for notice in notices_of(self.projector.connection, progress):
             if notice.index >= first:
                 message += notice.model_dump_json().encode() + b"\n"
             if len(message) > _NOTICE_BYTES:

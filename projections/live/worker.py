@@ -12,6 +12,10 @@ def step_tail(folder: Path, order: Order) -> Step:
     return tail.step(order)
 
 
+def take_notices(folder: Path) -> list[bytes]:
+    return _tails[folder].notices()
+
+
 def close_tail() -> None:
     while _tails:
         _tails.popitem()[1].close()

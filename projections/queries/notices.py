@@ -1,5 +1,6 @@
 """The changes that a batch of entries made, as notices for subscribers."""
 
+import sqlite3
 from collections.abc import Iterator
 
 from ledger.answers.log import Notice
@@ -13,9 +14,9 @@ from projections.views.rows import Standing
 _RUNS_AT_ONCE = 1024
 
 
-def notices_of(snapshot: Snapshot, progress: Progress) -> Iterator[Notice]:
+def notices_of(connection: sqlite3.Connection, progress: Progress) -> Iterator[Notice]:
     """A record that was set and broken within one batch goes unmentioned."""
-    named = snapshot.connection.execute(_NAMES, (json_list(new.record.run for new in progress.records),))
+    named = connection.execute(_NAMES, (json_list(new.record.run for new in progress.records),)).fetchall()
     for (_, record, previous), (run, group_id) in zip(progress.records, named, strict=True):
         before = as_doubles(abs(previous.score)) if previous else None
         index = record.position if record.position >= progress.start else progress.end - 1
@@ -28,7 +29,9 @@ def notices_of(snapshot: Snapshot, progress: Progress) -> Iterator[Notice]:
             after=as_doubles(abs(record.score)),
         )
     for start in range(0, len(progress.restood), _RUNS_AT_ONCE):
-        yield from _of_standings(snapshot, progress.restood[start : start + _RUNS_AT_ONCE])
+        yield from _of_standings(
+            Snapshot(connection, None, 0), progress.restood[start : start + _RUNS_AT_ONCE]
+        )
 
 
 def _of_standings(snapshot: Snapshot, restood: list[tuple[int, int]]) -> Iterator[Notice]:

@@ -71,9 +71,8 @@ def run_items(snapshot: Snapshot, rows: Sequence[RunRow]) -> list[RunItem]:
     implementations = snapshot.manifests({row.facts.implementation for row in rows})
     names = {digest: row.name for digest, row in implementations.items() if row.kind in IMPLEMENTATION_KINDS}
     fresh = fresh_since(snapshot.now, snapshot.trail.policy)
-    published = {
-        at: instants.spell(snapshot.trail.at(at).at) for at in {row.standing.position for row in rows}
-    }
+    sequenced = snapshot.trail.times_at({row.standing.position for row in rows})
+    published = {index: instants.spell(at) for index, at in sequenced.items()}
     items = []
     for run, _, standing in rows:
         group, place = snapshot.group(standing.group_id), places[run.id]
