@@ -38,7 +38,7 @@ def _open(path: Path, schema: str, version: int, cache_mib: int) -> sqlite3.Conn
         database.enable_wal()
         database.executescript(
             f"PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF; PRAGMA cache_size = {-1024 * cache_mib};"
-            f"PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 32768; PRAGMA journal_size_limit = {256 << 20};"
+            f"PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 16384; PRAGMA journal_size_limit = {128 << 20};"
         )
         if not database.table_names():
             database.executescript(f"BEGIN; {schema} PRAGMA user_version = {version}; COMMIT;")

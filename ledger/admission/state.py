@@ -15,20 +15,21 @@ from ledger.errors import Code, Rejection, UpgradeRequiredError, quoted
 from ledger.events.entry import spell_entry
 from ledger.events.inspection import Claim, Event, Inspected, Outline, inspect_entry
 from ledger.events.verdict import Verdict
-from ledger.sql import insert_rows, json_list, rows_with_digests, short
+from ledger.manifest_index import INDEX_SCHEMA, IndexKeeper, manifests_among
+from ledger.sql import insert_rows, json_list
 
-_VERSION = 1
+_VERSION = 2
 _SCHEMA = f"""
 {TRAIL_SCHEMA}
 CREATE TABLE manifests (digest TEXT NOT NULL, kind TEXT NOT NULL, position INTEGER NOT NULL, host TEXT, detail BLOB);
-CREATE INDEX manifests_by_digest ON manifests ({short("digest")});
+{INDEX_SCHEMA}
 CREATE TABLE aliases (alias TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE open_events (day INTEGER NOT NULL, signer TEXT NOT NULL);
 CREATE INDEX open_events_by_day ON open_events (day, signer);
 CREATE TABLE saved (size INTEGER NOT NULL, root BLOB);
 INSERT INTO saved VALUES (0, NULL);
 """
-_HELD = f"SELECT manifests.* FROM {rows_with_digests('manifests', 'digest')}"
+_HELD = f"SELECT manifests.* FROM {manifests_among()}"
 _REMEMBERED = 1000
 
 
@@ -93,6 +94,7 @@ class Admission:
 
     def save(self, root: bytes) -> None:
         """Keep what was admitted. Call it only when all of that is in the log, whose root is `root`."""
+        self._index.merge_if_due()
         self._connection.execute("UPDATE saved SET size = ?, root = ?", (self.size, root))
         self._connection.execute("COMMIT")
         self._begin()
@@ -146,7 +148,8 @@ class Admission:
             self._connection.executemany("INSERT INTO aliases VALUES (?)", zip(gain.aliases))
 
     def _open(self) -> None:
-        self._connection = open_disposable(self._path, _SCHEMA, _VERSION, cache_mib=32)
+        self._connection = open_disposable(self._path, _SCHEMA, _VERSION, cache_mib=20)
+        self._index = IndexKeeper(self._connection)
         self._begin()
 
     def _begin(self) -> None:

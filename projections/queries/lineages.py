@@ -9,6 +9,7 @@ import orjson
 from ledger.answers.base import Evidence, State
 from ledger.answers.trends import Lineage
 from ledger.errors import NotFoundError, quoted
+from ledger.manifest_index import manifests_among
 from ledger.manifests.identity import IMPLEMENTATION_KINDS, Implementation
 from ledger.manifests.run import Status
 from ledger.sql import json_list, rows_with_digests
@@ -100,7 +101,7 @@ def groups_on(snapshot: Snapshot, workloads: Collection[str]) -> dict[int, Group
 
 
 def revisions_among(snapshot: Snapshot, digests: Collection[str]) -> dict[str, Revision]:
-    query = f"SELECT digest, kind, body FROM {rows_with_digests('manifests', 'digest')} WHERE +position < ?2"
+    query = f"SELECT digest, kind, body FROM {manifests_among()} WHERE +position < ?2"
     rows = snapshot.connection.execute(query, (json_list(sorted(set(digests))), snapshot.size))
     return {
         digest: Revision.of(cast(Implementation, orjson.loads(body)))

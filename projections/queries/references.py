@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from ledger.admission.trail import Fact
 from ledger.errors import Code, NotFoundError, Rejection, quoted
+from ledger.manifest_index import has_digits_between
 from ledger.sql import short
 from projections.queries.snapshot import Snapshot, is_index
 from projections.views.rows import GroupRow, RunRow
@@ -84,8 +85,14 @@ def _by_prefix(snapshot: Snapshot, ref: str, table: str, column: str, condition:
     if not (digits := _HEX.fullmatch(ref)):
         return None
     prefix = digits[1].lower()
+    first, last = ":start", ":start || 'g'"
+    indexed = (
+        has_digits_between(first, last)
+        if table == "manifests"
+        else f"{short(column)} BETWEEN {first} AND {last}"
+    )
     found: list[int] = snapshot.column(
-        f"SELECT rowid FROM {table} WHERE {short(column)} BETWEEN :start AND :start || 'g'"
+        f"SELECT rowid FROM {table} WHERE {indexed}"
         f" AND {column} LIKE :whole AND +position < :size AND {condition} LIMIT 2",
         {"start": prefix[:12], "whole": f"sha256:{prefix}%", "size": snapshot.size},
     )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ledger.admission.trail import Fact, Trail
 from ledger.disposable import open_disposable, remove_database
 from ledger.errors import UpgradeRequiredError
+from ledger.manifest_index import IndexKeeper
 from ledger.sql import insert_rows
 from projections.views.dossier import judged_afresh
 from projections.views.extracts import Extract, Sequenced
@@ -50,6 +51,7 @@ class Projector:
                 self._apply(at, extract)
             self._deliver()
             self._titles.index_new_runs()
+            self._index.merge_if_due()
             records = self._records.settle()
             self.connection.execute("UPDATE progress SET size = ?, root = ?", (self._trail.size, root))
             self.connection.execute("COMMIT")
@@ -116,12 +118,13 @@ class Projector:
 
     def _open(self) -> None:
         schema = SCHEMA + FOR_READERS if self._for_readers else SCHEMA
-        self.connection = open_disposable(self._path, schema, VERSION, cache_mib=40)
+        self.connection = open_disposable(self._path, schema, VERSION, cache_mib=32)
         self._resume()
 
     def _resume(self) -> None:
         self.size, self.root = self.connection.execute("SELECT size, root FROM progress").fetchone()
         self._trail = Trail(self.connection, self.size)
+        self._index = IndexKeeper(self.connection)
         self._records = RecordBook(self.connection)
         self._titles = Titles(self.connection, searchable=self._for_readers)
         self._waiting, self._waiting_manifests = [], 0

@@ -4,7 +4,8 @@ import sqlite3
 from collections.abc import Collection
 
 from ledger.admission.trail import Fact, Trail
-from ledger.sql import is_digest, json_list, rows_with_digests
+from ledger.manifest_index import manifests_among
+from ledger.sql import json_list, rows_with_digests
 
 
 def runs_reached(connection: sqlite3.Connection, trail: Trail, fact: Fact) -> set[int]:
@@ -13,14 +14,13 @@ def runs_reached(connection: sqlite3.Connection, trail: Trail, fact: Fact) -> se
         case "manifests.ingested":
             return _ids(connection, f"SELECT id FROM runs WHERE id IN ({CARRIED})", fact.index)
         case "rerun.reported" | "run.retracted" | "run.superseded":
-            return _ids(connection, f"SELECT id FROM manifests WHERE {is_digest('digest')}", fact.target)
+            return _ids(connection, f"SELECT id FROM {manifests_among('SELECT ?1 AS value')}", fact.target)
         case "protocol.invalidated":
             query = "SELECT id FROM runs WHERE group_id IN (SELECT id FROM groups WHERE protocol = ?1)"
             return _ids(connection, query, fact.target)
         case "policy.changed":
-            rerun = "SELECT DISTINCT target FROM events WHERE type = ?1"
-            query = f"SELECT id FROM ({rerun}) CROSS JOIN manifests ON {is_digest('digest', 'target')}"
-            return _ids(connection, query, "rerun.reported")
+            rerun = "SELECT DISTINCT target AS value FROM events WHERE type = ?1"
+            return _ids(connection, f"SELECT id FROM {manifests_among(rerun)}", "rerun.reported")
     return {
         run
         for cause in facts_toggled(connection, trail, fact)

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import orjson
 
 from ledger.answers.base import Evidence, State
+from ledger.manifest_index import manifests_among
 from ledger.manifests.run import Status
-from ledger.sql import json_list, rows_with_digests
+from ledger.sql import json_list
 from projections.policy.direction import Direction, direction_of
 from projections.policy.groups import GroupKey
 
@@ -115,10 +116,7 @@ class ManifestRow(NamedTuple):
         return orjson.loads(self.detail) if self.detail else None
 
 
-_MANIFEST_ROWS = (
-    f"SELECT {', '.join(ManifestRow._fields)} FROM {rows_with_digests('manifests', 'digest')}"
-    " WHERE +position < ?2"
-)
+_MANIFEST_ROWS = f"SELECT {', '.join(ManifestRow._fields)} FROM {manifests_among()} WHERE +position < ?2"
 
 
 def manifest_rows(

@@ -1,6 +1,7 @@
 """The tables. SQLite keeps these comments, so they show in any browser of the file."""
 
 from ledger.admission.trail import TRAIL_SCHEMA
+from ledger.manifest_index import INDEX_SCHEMA
 from ledger.sql import short
 
 VERSION = 2  # views of any other version are rebuilt from the log
@@ -46,9 +47,8 @@ CREATE TABLE manifests (
     place INTEGER NOT NULL,      -- among the manifests of that event, from 0
     body TEXT                    -- JSON, as first ingested; a run's is in `payloads` alone
 );
-CREATE INDEX manifests_by_digest ON manifests ({short("digest")});
 CREATE INDEX manifests_by_position ON manifests (position);
-
+{INDEX_SCHEMA}
 CREATE TABLE payloads (
     position INTEGER PRIMARY KEY REFERENCES events,  -- an ingestion that brought a run
     zstd BLOB NOT NULL           -- its signed JSON, compressed: runs of one event are much alike
