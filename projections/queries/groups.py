@@ -1,6 +1,7 @@
 """Comparison groups and their leaderboards."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from ledger.answers.base import Page
 from ledger.answers.groups import Group, GroupItem
@@ -17,6 +18,15 @@ from projections.queries.snapshot import Snapshot
 from projections.views.rows import GroupRow
 
 _EXCLUDED_SHOWN = 100
+_WIDENING = 16
+# The lowest manifest that an event has carried, first or again, since the group :first was founded.
+_FIRST_CARRIED_SINCE = """
+    WITH founding AS (SELECT position FROM groups WHERE id = :first)
+    SELECT min(id) FROM (
+        SELECT min(id) AS id FROM manifests WHERE position = (SELECT position FROM founding)
+        UNION ALL SELECT manifest FROM reingestions WHERE position >= (SELECT position FROM founding)
+    )
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +40,7 @@ class GroupFilter:
 def list_groups(snapshot: Snapshot, wanted: GroupFilter, paging: Paging) -> Page[GroupItem]:
     """The most recently founded first."""
     before = min(paging.before, snapshot.next_id("groups"))
-    values: dict[str, object] = {"before": before, "limit": paging.limit + 1, "size": snapshot.size}
+    values: dict[str, Any] = {"before": before, "limit": paging.limit + 1, "size": snapshot.size}
     terms = ["id < :before"]
     if wanted.workload is not None:
         terms.append(among("workload", digests_named(snapshot, wanted.workload, WORKLOAD_KINDS), values))
@@ -40,13 +50,11 @@ def list_groups(snapshot: Snapshot, wanted: GroupFilter, paging: Paging) -> Page
     if wanted.hardware is not None:
         values["hardware"] = json_list(hardware_matching(snapshot, wanted.hardware))
         terms.append("hardware IN (SELECT value FROM json_each(:hardware))")
+    query = f"SELECT id FROM groups WHERE {' AND '.join(terms)}"
     if wanted.q and wanted.q.strip():
-        values["q"] = search_expression(snapshot, wanted.q)
-        matching = "id IN (SELECT rowid FROM search WHERE search MATCH :q)"
-        terms.append(f"id IN (SELECT group_id FROM {snapshot.runs} WHERE {matching})")
-    found = snapshot.column(
-        f"SELECT id FROM groups WHERE {' AND '.join(terms)} ORDER BY id DESC LIMIT :limit", values
-    )
+        found = _with_matching_run(snapshot, query, values | {"q": search_expression(snapshot, wanted.q)})
+    else:
+        found = snapshot.column(f"{query} ORDER BY id DESC LIMIT :limit", values)
     groups, cursor = paging.cut(found, int)
     return Page[GroupItem](
         items=[group_item(snapshot, snapshot.group(group)) for group in groups], next=cursor
@@ -91,3 +99,17 @@ def group_item(snapshot: Snapshot, group: GroupRow) -> GroupItem:
         excluded_count=members - size,
         best=as_doubles(best),
     )
+
+
+def _with_matching_run(snapshot: Snapshot, query: str, values: dict[str, Any]) -> list[int]:
+    """A common word has very many runs, so the newest groups are tried first, with the runs that can be in them."""
+    matching = "id IN (SELECT rowid FROM search WHERE search MATCH :q AND rowid >= :first_run)"
+    query += f" AND id >= :first AND id IN (SELECT group_id FROM {snapshot.runs} WHERE {matching})"
+    span = values["limit"]
+    while True:
+        span *= _WIDENING
+        values["first"] = max(values["before"] - span, 1)
+        values["first_run"] = snapshot.value(_FIRST_CARRIED_SINCE, values)
+        found: list[int] = snapshot.column(f"{query} ORDER BY id DESC LIMIT :limit", values)
+        if len(found) == values["limit"] or values["first"] == 1:
+            return found

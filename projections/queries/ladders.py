@@ -1,13 +1,16 @@
 """Ranks, read off the views when they are asked for."""
 
+from array import array
 from bisect import bisect_left
 from collections.abc import Iterable
 from contextlib import closing
 from itertools import islice
+from math import inf
 from sqlite3 import Cursor
 from typing import NamedTuple
 
 from projections.policy.ranks import Tie, order_in_tie, ties
+from projections.queries.kept_ladders import GroupState, Ladder
 from projections.queries.snapshot import Snapshot
 from projections.views.rows import RunRow
 
@@ -36,17 +39,17 @@ def places_of(snapshot: Snapshot, rows: Iterable[RunRow]) -> dict[int, Place]:
         by_group.setdefault(row.standing.group_id, []).append(row)
     places = {}
     listed = ", ".join("?" * len(by_group))
-    query = f"SELECT group_id, count(score) FROM {snapshot.runs} WHERE group_id IN ({listed}) GROUP BY 1"
-    for group, size in snapshot.connection.execute(query, list(by_group)).fetchall():
+    query = f"SELECT group_id, count(score), count(*), max(since) FROM {snapshot.runs} WHERE group_id IN ({listed})"
+    for group, size, *state in snapshot.connection.execute(f"{query} GROUP BY 1", list(by_group)).fetchall():
         members = by_group[group]
         scores = [row.standing.score for row in members if row.standing.score is not None]
-        ladder = _down_to(snapshot, group, max(scores)) if scores else []
+        ends, sizes = _ladder(snapshot, (group, *state), max(scores, default=-inf))
         for row in members:
             if row.standing.score is None:
                 places[row.facts.id] = Place(None, False, size)
             else:
-                step = bisect_left(ladder, row.standing.score, key=lambda tie: tie.worst)
-                places[row.facts.id] = Place(step + 1, ladder[step].runs > 1, size)
+                step = bisect_left(ends, row.standing.score)
+                places[row.facts.id] = Place(step + 1, sizes[step] > 1, size)
     return places
 
 
@@ -83,11 +86,17 @@ def rows_by_id(snapshot: Snapshot, runs: list[int]) -> list[RunRow]:
     return [found[run] for run in runs]
 
 
-def _down_to(snapshot: Snapshot, group: int, score: float) -> list[Tie]:
-    ladder = []
-    with _entrants(snapshot, group) as entrants:
-        for tie in ties(entrants):
-            ladder.append(tie)
-            if tie.worst >= score:
-                break
+def _ladder(snapshot: Snapshot, state: GroupState, score: float) -> Ladder:
+    """A group's ties, at least down to the one that holds `score`."""
+    if (kept := snapshot.ladders.get(state)) and kept.ends[-1] >= score:
+        return kept
+    ladder = Ladder(array("d"), array("I"))
+    if score > -inf:
+        with _entrants(snapshot, state[0]) as entrants:
+            for _, worst, runs in ties(entrants):
+                ladder.ends.append(worst)
+                ladder.sizes.append(runs)
+                if worst >= score:
+                    break
+    snapshot.ladders.keep(state, ladder)
     return ladder

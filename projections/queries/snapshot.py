@@ -4,6 +4,7 @@ import sqlite3
 from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, Literal
@@ -12,6 +13,7 @@ from ledger.admission.trail import Trail
 from ledger.disposable import is_damage
 from ledger.encoding import instants
 from ledger.errors import Code, NotFoundError, Rejection, UnreachableError, quoted
+from projections.queries.kept_ladders import KeptLadders
 from projections.views.rows import (
     FACT_COLUMNS,
     STANDING_COLUMNS,
@@ -34,8 +36,14 @@ class DamagedViewsError(UnreachableError):
 class Snapshot:
     """`trail` ends at `size`. `latest` does not: a withdrawal drops free text at every size."""
 
-    def __init__(self, connection: sqlite3.Connection, at: int | str | None, now: int) -> None:
-        self.connection, self.now = connection, now
+    def __init__(
+        self,
+        connection: sqlite3.Connection,
+        at: int | str | None,
+        now: int,
+        ladders: KeptLadders | None = None,
+    ) -> None:
+        self.connection, self.now, self.ladders = connection, now, ladders or KeptLadders()
         self.latest = Trail(connection, self._progress())
         self.size = self.latest.size if at is None else self._size_at(str(at))
         self.is_current = self.size == self.latest.size
@@ -115,6 +123,7 @@ class Views:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._idle: SimpleQueue[tuple[int, sqlite3.Connection]] = SimpleQueue()
+        self._ladders_of = lru_cache(1)(lambda file: KeptLadders())  # a new file may hold another history
 
     @contextmanager
     def read(self, at: int | str | None = None, now: int | None = None) -> Iterator[Snapshot]:
@@ -125,7 +134,7 @@ class Views:
             raise DamagedViewsError(f"the views are being rebuilt ({error})") from None
         try:
             connection.execute("BEGIN")
-            yield Snapshot(connection, at, instants.now() if now is None else now)
+            yield Snapshot(connection, at, instants.now() if now is None else now, self._ladders_of(file))
         except sqlite3.DatabaseError as error:
             if is_damage(error):
                 raise DamagedViewsError(f"the views are being rebuilt ({error})") from None

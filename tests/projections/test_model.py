@@ -13,6 +13,7 @@ from random import Random
 from tempfile import TemporaryDirectory
 
 import orjson
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
@@ -21,7 +22,7 @@ from ledger.admission.state import Admission
 from ledger.encoding import instants
 from ledger.errors import Rejection
 from ledger.events.types import SCHEMAS
-from projections.queries.groups import get_group
+from projections.queries.groups import GroupFilter, get_group, list_groups
 from projections.queries.paging import Paging
 from projections.queries.preview import PREVIEWABLE, preview
 from projections.queries.runs import RunFilter, list_runs
@@ -36,6 +37,20 @@ from tests.support.events import ORIGIN, START, Bench, digest
 SCALE = int(os.environ.get("KLEDGER_TEST_SCALE", "1"))
 NOW = START + instants.DAY
 SEEDS = st.integers(0, 2**32)
+
+
+@pytest.fixture(autouse=True)
+def small_thresholds(monkeypatch):
+    """What a real ledger does only after thousands of runs happens here after a few."""
+    for name, value in {
+        "ledger.manifest_index.GATHERED": 5,
+        "projections.queries.groups._WIDENING": 2,
+        "projections.queries.kept_ladders.SHORTEST": 1,
+        "projections.queries.runs.ERA": 8,
+        "projections.views.dossier._RUNS_AT_ONCE": 3,
+        "projections.views.projector._MANIFESTS_AT_ONCE": 12,
+    }.items():
+        monkeypatch.setattr(name, value)
 
 
 class Trial:
@@ -226,12 +241,16 @@ class Trial:
             assert self._paged(list_runs, wanted, limit, size) == expected, wanted
         board = self._paged(get_group, naive.group_id(like.group), rng.randint(1, 3), size)
         assert board == [run.digest for run in model.groups[like.group]]
+        with_word = {naive.group_id(run.group) for run in model.runs.values() if choices["q"][1](run)}
+        groups = self._paged(list_groups, GroupFilter(), 50, size, "id")
+        found = self._paged(list_groups, GroupFilter(q=word[:3]), 1, size, "id")
+        assert found == [group for group in groups if group in with_word]
 
-    def _paged(self, query, wanted, limit, size):
+    def _paged(self, query, wanted, limit, size, name="digest"):
         found, paging = [], Paging(limit)
         while True:
             page = self.bench.ask(query, wanted, paging, at=size)
-            found += [item.digest for item in page.items]
+            found += [getattr(item, name) for item in page.items]
             if page.next is None:
                 return found
             paging = Paging(limit, int(page.next))

@@ -36,6 +36,10 @@ def steps_with(folder, others):
         with counting(steps, "writing", bench.admission._connection, bench.projector.connection):
             bench.ingest(workload(), implementation())
             bench.send("rerun.reported", rerun(claim, 1_000_001), runner)
+        with bench.views.read(first.index + 1, instants.now()) as snapshot:
+            for wanted in (RunFilter(), RunFilter(evidence="verified"), RunFilter(source="rare")):
+                with counting(steps, f"{wanted!r} long ago", snapshot.connection):
+                    list_runs(snapshot, wanted, page)
         with bench.views.read(None, instants.now()) as snapshot:
             group = get_run(snapshot, digest(claim)).group
             questions = {
@@ -65,3 +69,18 @@ def test_a_ledger_of_forty_times_the_size_takes_the_same_steps(tmp_path):
     small, large = steps_with(tmp_path / "small", 10), steps_with(tmp_path / "large", 400)
     assert all(small.values())
     assert {name: (small[name], steps) for name, steps in large.items() if steps > small[name] + 200} == {}
+
+
+def test_a_large_group_is_walked_once_until_it_changes(bench):
+    runs, steps = [run(1000 + ns) for ns in range(400)], {}
+    for start in range(0, len(runs), 50):
+        bench.ingest(*runs[start : start + 50])
+
+    def rank_of_the_last(name):
+        with bench.views.read() as snapshot, counting(steps, name, snapshot.connection):
+            return get_run(snapshot, digest(runs[-1])).rank
+
+    assert rank_of_the_last("first") == rank_of_the_last("again") == 400
+    assert steps["again"] < steps["first"] - 4 * len(runs)
+    bench.send("run.retracted", {"run": digest(runs[0]), "reason": "a mistake"})
+    assert rank_of_the_last("changed") == 399

@@ -17,6 +17,7 @@ numbers = st.one_of(
     ),
 )
 texts = st.text() | st.sampled_from(["1.0,", "e5]", "\U0001f600", "\ufb33", "\x7f", "\u2028", "null"])
+texts |= st.sampled_from([",1e5,", ":null}", "0.0000001", '\\"', '",1.0,"', "\\"])
 documents = st.recursive(
     numbers | texts | st.booleans() | st.none(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(texts, inner, max_size=3),

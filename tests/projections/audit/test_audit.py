@@ -54,7 +54,7 @@ def saved(path, content):
 
 def dump(views):
     with closing(sqlite3.connect(views)) as connection:
-        tables = ("progress", "events", "manifests", "runs", "groups", "records", "artifacts")
+        tables = ("progress", "events", "manifests", "payloads", "runs", "groups", "records", "artifacts")
         return [connection.execute(f"SELECT * FROM {table}").fetchall() for table in tables]
 
 
@@ -319,7 +319,8 @@ def test_workers_derive_and_catch_what_one_process_does(tmp_path, monkeypatch):
     monkeypatch.setattr(replay, "SHARE_BYTES", 2000)
     monkeypatch.setattr(replay, "BATCH_BYTES", 9000)
     monkeypatch.delattr(crews.ThisProcess, "inspect")
-    audited(tmp_path / "log", "--keep", tmp_path / "workers").ok()
+    kept = audited(tmp_path / "log", "--keep", tmp_path / "workers").ok().json
+    assert audited(tmp_path / "log").ok().json == kept
     assert dump(tmp_path / "workers/views.db") == dump(tmp_path / "alone/views.db")
     forge_signature(log)
     found = finding(log.pad(200).write(tmp_path / "forged"))

@@ -1,3 +1,4 @@
+import json
 import sqlite3
 from contextlib import closing
 from unittest import mock
@@ -5,10 +6,16 @@ from unittest import mock
 import pytest
 
 from ledger.errors import UnreachableError
+from ledger.events.envelope import sign_event
+from ledger.node.config import NodeConfig
 from ledger.node.founding import initialise
+from ledger.node.node import Node
+from ledger.signing.keys import SigningKey
 from projections.live.tail import Order, Tail
 from projections.queries.overview import stats
 from projections.queries.snapshot import Views
+from tests.support.events import digest, ingestion, protocol, run
+from tests.support.nodes import ready
 
 
 def full_disk():
@@ -34,3 +41,30 @@ def test_a_full_disk_holds_the_views_up_and_no_more(tmp_path):
         assert tail.step().size == 1
         with views.read() as snapshot:
             assert stats(snapshot).runs == 0
+
+
+@pytest.mark.anyio
+async def test_a_step_stops_where_it_is_told_and_its_notices_come_a_few_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.setattr("projections.live.tail._NOTICE_BYTES", 1)
+    monkeypatch.setattr("projections.queries.notices._RUNS_AT_ONCE", 7)
+    runs, reason = [run(ns) for ns in range(1, 21)], {"reason": "a fault"}
+    async with Node(NodeConfig(tmp_path)) as node:
+        await ready(node)
+        owner, origin = SigningKey.load(tmp_path / "admin.key"), node.verifier_key.name
+        events = [
+            sign_event(owner, origin, "manifests.ingested", ingestion(*runs)),
+            sign_event(owner, origin, "protocol.invalidated", {"protocol": digest(protocol())} | reason),
+            sign_event(owner, origin, "run.retracted", {"run": digest(runs[0])} | reason),
+        ]
+        await node.submit([event.spell() for event in events])
+    with closing(Tail(tmp_path)) as tail:
+        assert tail.step().was_reset
+        assert (tail.step(Order(end=2)).size, tail.notices()) == (2, [])
+        assert tail.step(Order(announce_from=2)).size == 4
+        portions = list(iter(tail.notices, []))
+    assert list(map(len, portions)) == [8, 8, 5]
+    notices = [json.loads(message) for portion in portions for message in portion]
+    assert [(n["index"], n["run"], n["before"], n["after"]) for n in notices] == [
+        *((2, digest(one), "active", "invalidated") for one in runs),
+        (3, digest(runs[0]), "invalidated", "retracted"),
+    ]
