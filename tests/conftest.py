@@ -12,6 +12,11 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
 def bench(tmp_path):
     with closing(Bench(tmp_path)) as bench:
         yield bench

@@ -35,9 +35,8 @@ class ViewKeeper:
         self.is_whole = False
         self.trouble: str | None = None
         self._must_reset = False
-        self._target = self._news_from = (
-            0  # the size at which the views are whole; the first index to announce
-        )
+        self._target = 0  # the size from which the views are whole
+        self._news_from = 0  # the first index that gets notices
         self._wake, self._moved, self._awaited = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._worker = worker_pool(1)
         self._worker.submit(close_tail)  # it starts and imports now, while the service does

@@ -30,12 +30,10 @@ _Figure = float | None
 _Facts = tuple[  # those of `RunFacts` from `source` on
     str | None, str | None, Status, str, str, int, bool, _Figure, _Figure, _Figure, int | None, _Figure, _Figure
 ]  # fmt: skip
-RunSheet = tuple[
-    tuple[str, str, str, str], bool, _Facts
-]  # its `GroupKey` but the host; whether source-native
-Sheet = tuple[
-    str, str, str, str, str | None, str | RunSheet
-]  # digest, kind, name, title, detail; body or run
+# A run's `GroupKey` but for the host, whether it is source-native, and its facts.
+RunSheet = tuple[tuple[str, str, str, str], bool, _Facts]
+# A manifest's digest, kind, name, title and detail; then its body, unless it is a run.
+Sheet = tuple[str, str, str, str, str | None, str | RunSheet]
 
 
 class Extract(NamedTuple):

@@ -4,11 +4,6 @@ from tests.support.nats import NatsServer
 
 
 @pytest.fixture
-def anyio_backend():
-    return "asyncio"
-
-
-@pytest.fixture
 def server(tmp_path):
     with NatsServer(tmp_path / "nats") as running:
         yield running
