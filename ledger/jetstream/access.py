@@ -145,7 +145,8 @@ async def _connect(access: NatsAccess, on_close: Callable[[], Awaitable[None]] |
     causes: list[Exception] = []
 
     async def on_error(error: Exception) -> None:
-        causes[:] = [error]
+        if not causes:  # later errors only follow from the first
+            causes.append(error)
         if "permissions violation" in str(error).lower():  # otherwise seen only as a time-out
             log.warning("NATS denied a request", extra={"cause": str(error)})
 

@@ -48,8 +48,9 @@ def test_a_password_comes_from_a_url_or_a_file_and_is_never_shown(tmp_path, monk
         access = NatsAccess.from_environment(server.url)
         assert connects(access)
         wrong = NatsAccess(f"nats://lab:s3cr-wrong@127.0.0.1:{server.port}")
-        with pytest.raises(UnreachableError, match="Authorization") as refusal:
-            connects(wrong)
+        for _ in range(20):  # the server's hanging up may or may not arrive as a reset
+            with pytest.raises(UnreachableError, match="Authorization") as refusal:
+                connects(wrong)
         assert "s3cr" not in f"{refusal.value} {wrong!r} {access!r} {wrong.display}"
 
 
