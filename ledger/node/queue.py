@@ -8,6 +8,7 @@ from ledger.errors import Rejection, UnreachableError
 from ledger.events.inspection import Extractor, Inspected
 from ledger.events.pool import InspectionPool, shares_of
 from ledger.events.verdict import Verdict
+from ledger.limits import NATS_MESSAGE_BYTES
 from ledger.node.extracts import Extracts
 
 
@@ -46,7 +47,7 @@ class Queue:
         first, *rest = shares_of(envelopes)
         later = []
         try:
-            if rest:
+            if sum(map(len, envelopes)) > NATS_MESSAGE_BYTES:  # a wait in the inbox would hold up everyone
                 await self.extracts.room()
             # Tasks start only when this one waits, so the first share still reaches the workers first.
             later = [asyncio.create_task(self._pool.inspect(share)) for share in rest]

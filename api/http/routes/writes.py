@@ -2,6 +2,7 @@
 
 import io
 from codecs import BOM_UTF8
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -87,4 +88,5 @@ async def preview_event(request: Request, reading: Read) -> Response:
         proposal: Proposal = conform(Proposal, strict_json.parse(body, "body"), "", Code.MALFORMED)
     if reading.at is not None:
         raise Rejection(Code.MALFORMED, "at: a preview is always of the ledger as it stands")
+    reading = replace(reading, min_size=max(reading.min_size, reading.service.node.size))
     return await reading.json(preview, proposal["signer"], proposal["type"], proposal["data"])

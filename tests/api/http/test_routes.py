@@ -78,6 +78,15 @@ def test_bad_events_in_a_batch_leave_no_trace_and_their_neighbours_go_through(se
     assert service.get(f"/v1/runs/{digest(claim)}", minSize=before + 2)["state"] == "retracted"
 
 
+def test_a_preview_sees_all_that_was_accepted_before_it(service):
+    for _ in range(5):
+        claim = fresh_run()
+        service.post("manifests.ingested", ingestion(claim)).raise_for_status()
+        data = {"run": digest(claim), "reason": "at once"}
+        proposal = {"signer": service.admin.id, "type": "run.retracted", "data": data}
+        assert service.http.post("/v1/preview", json=proposal).json().get("runs") == 1
+
+
 @pytest.mark.parametrize(
     ("path", "status", "code"),
     [
