@@ -149,7 +149,7 @@ class Rounds:
         return json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))
 
     def _reads(self, service, size, label, goes_on, at=None):
-        chance, waits = random.Random(size), {}
+        chance, waits = random.Random(label), {}
         with closing(Connection(service.port)) as connection:
 
             def read(kind, path):
