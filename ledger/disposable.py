@@ -8,6 +8,8 @@ from sqlite_utils import Database
 
 log = logging.getLogger(__name__)
 
+_WAL_PAGES = 2048  # more would save few writes, and a read from the disk waits behind each flush
+
 
 def open_disposable(path: Path, schema: str, version: int, cache_mib: int) -> sqlite3.Connection:
     """Open `path` for writing; start it afresh if it is missing, unreadable or of another version."""
@@ -38,7 +40,8 @@ def _open(path: Path, schema: str, version: int, cache_mib: int) -> sqlite3.Conn
         database.enable_wal()
         database.executescript(
             f"PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF; PRAGMA cache_size = {-1024 * cache_mib};"
-            f"PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 16384; PRAGMA journal_size_limit = {128 << 20};"
+            f"PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = {_WAL_PAGES};"
+            f"PRAGMA journal_size_limit = {128 << 20};"
         )
         if not database.table_names():
             database.executescript(f"BEGIN; {schema} PRAGMA user_version = {version}; COMMIT;")

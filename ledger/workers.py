@@ -7,6 +7,7 @@ import os
 import signal
 import threading
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 
 
 def worker_pool(size: int, *, yielding: bool = False) -> ProcessPoolExecutor:
@@ -17,6 +18,8 @@ def worker_pool(size: int, *, yielding: bool = False) -> ProcessPoolExecutor:
 
 def _become_worker(yielding: bool) -> None:
     os.nice(9 if yielding else 4)  # answering readers and committing come first
+    with suppress(AttributeError, OSError):  # where Linux allows it, a worker that wakes waits its turn
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     # Signals sent to the whole group are the parent's to act on: it needs its workers while it drains.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
