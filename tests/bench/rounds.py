@@ -64,13 +64,8 @@ class Rounds:
         (self.scratch / "lines").write_bytes(b"\n".join(singles))
 
     def basics(self):
-        envelope = Envelope.sign(shapes.OWNER, Envelope.parse(shapes.groundwork()).payload[:1100])
-        return {
-            "signatures_per_s_a_core": 5000 / timed(lambda: [envelope.is_authentic() for _ in range(5000)]),
-            "help_s": statistics.median(
-                timed(subprocess.check_output, [KLEDGER, "--help"]) for _ in range(9)
-            ),
-        }
+        waits = [timed(subprocess.check_output, [KLEDGER, "--help"]) for _ in range(9)]
+        return {"help_s": statistics.median(waits)}
 
     def singles(self):
         envelopes = list(shapes.singly(shapes.spread_runs(RECEIPTS, seed=6)))
@@ -86,7 +81,11 @@ class Rounds:
             peer.append(self._tessera())
             rate = SINGLES / ingest(service.port, self.scratch / "singles")
             peer.append(self._tessera())
+        envelope = Envelope.parse(envelopes[0])
+        signatures = 5000 / timed(lambda: [envelope.is_authentic() for _ in range(5000)])
         return {
+            "signatures_per_s_a_core": signatures,
+            "events_percent_of_signature_rate": 100 * rate / (signatures * os.cpu_count()),
             "receipt_p50_ms": statistics.median(waits) * 1000,
             "tessera_receipt_p50_ms": statistics.mean(sample["receipt_p50_ms"] for sample in peer[:2]),
             "events_per_s": rate,
