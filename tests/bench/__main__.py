@@ -40,7 +40,7 @@ ROWS = [
         0.03,
     ),
     (
-        "Ingest rate in the last tenth against the second tenth",
+        "Ingest rate in the last tenth against a second tenth",
         "late_runs_per_s",
         "early_runs_per_s",
         "/s",

@@ -7,6 +7,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -130,14 +131,23 @@ class Rounds:
 
     def _bulk(self, service):
         seconds, peer = {}, [self._tessera()]
-        for name in ("first", "second", "middle", "last"):
+        for name in ("first", "second", "middle"):
             seconds[name] = ingest(service.port, self.scratch / name)
             peer.append(self._tessera())
+        # The second tenth is long past, and the machine's speed has drifted. So two young ledgers repeat it,
+        # one on each side of the last tenth.
+        with self._service() as before, self._service() as after:
+            for young in (before, after):
+                ingest(young.port, self.scratch / "first")
+            early = [ingest(before.port, self.scratch / "second")]
+            seconds["last"] = ingest(service.port, self.scratch / "last")
+            early.append(ingest(after.port, self.scratch / "second"))
+        peer.append(self._tessera())
         return {
             "ingest_s": sum(seconds.values()),
             "bulk_runs_per_s": self.runs / sum(seconds.values()),
             "tessera_beside_bulk_per_s": statistics.mean(sample["entries_per_s"] for sample in peer),
-            "early_runs_per_s": self.tenth / seconds["second"],
+            "early_runs_per_s": self.tenth / statistics.mean(early),
             "late_runs_per_s": self.tenth / seconds["last"],
         }
 
@@ -213,8 +223,7 @@ class Rounds:
     @contextmanager
     def _service(self):
         """The default `kledger serve` on a new ledger, with the usual protocols and environments."""
-        data = self.scratch / "data"
-        data.mkdir()
+        data = Path(tempfile.mkdtemp(dir=self.scratch))
         shapes.OWNER.save(data / "admin.key")
         initialise(data, ORIGIN)
         try:
