@@ -73,9 +73,18 @@ class Provisioner:
             return str(others[0]) if others else await self._create_consumer(INBOX_CONSUMER)
         return INBOX_CONSUMER
 
-    async def delete_consumer(self, name: str) -> None:
-        """The messages that it had not acknowledged stay in the inbox."""
-        await self._jetstream.manage(f"CONSUMER.DELETE.{self._subjects.inbox_stream}.{name}")
+    async def unblock_inbox(self, consumer: str) -> str:
+        """Delete the part of the inbox that is at fault, and name it. Messages that can be read stay.
+
+        A kill can leave nats-server 2.9 with a stale index, after which it stores messages and finds none of them.
+        """
+        stream = self._subjects.inbox_stream
+        info = await self._jetstream.info(stream)
+        if info.count and not await self._jetstream.following(stream, self._subjects.inbox, 0):
+            await self.delete(stream)
+            return "stream"
+        await self._jetstream.manage(f"CONSUMER.DELETE.{stream}.{consumer}")
+        return "consumer"
 
     async def _create_consumer(self, name: str) -> str:
         stream = self._subjects.inbox_stream

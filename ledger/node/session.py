@@ -176,8 +176,8 @@ class Session:
             await self._streams.artifacts()
             is_waiting = (await self._jetstream.info(self._jetstream.subjects.inbox_stream)).count > 0
             if was_waiting and is_waiting and broker.empty_pulls > _UPKEEP_SECONDS:
-                await self._streams.delete_consumer(consumer)
-                raise UnreachableError("the inbox's consumer had stopped delivering, and is being renewed")
+                renewed = await self._streams.unblock_inbox(consumer)
+                raise UnreachableError(f"the inbox's {renewed} had stopped delivering, and is being renewed")
             was_waiting = is_waiting
 
     async def _decide(self, envelopes: list[bytes], with_receipts: bool) -> Iterable[Answer]:

@@ -1,6 +1,8 @@
 import asyncio
 import json
 import secrets
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -210,6 +212,24 @@ async def test_a_consumer_that_has_stopped_delivering_is_renewed(tmp_path, serve
         await (await js.pull_subscribe_bind("sequencer", stream)).fetch(timeout=60)  # and never acknowledged
     async with node_on(server, tmp_path / "data") as node:
         await until(lambda: node.size == 2)
+
+
+async def test_an_inbox_that_finds_none_of_its_messages_is_made_anew(tmp_path, server, monkeypatch):
+    """`killed_inbox` is as a kill of nats-server 2.9.10 left it in the fault harness."""
+    monkeypatch.setattr("ledger.node.session._UPKEEP_SECONDS", 0.1)
+    async with node_on(server, tmp_path / "data") as node:
+        await ready(node)
+    server.stop()
+    [messages] = server.store.glob("**/*_inbox/msgs")
+    shutil.copytree(Path(__file__).with_name("killed_inbox"), messages, dirs_exist_ok=True)
+    server.start()
+    async with node_on(server, tmp_path / "data") as node, connected(node.nats) as client:
+        await ready(node)
+        [event] = sources(node, "a")
+        async with asyncio.timeout(30):
+            while node.size < 2:
+                await client.publish(node.subjects.inbox, event)
+                await asyncio.sleep(0.2)
 
 
 async def test_the_inbox_is_served_after_its_consumers_files_are_damaged(tmp_path, server):
