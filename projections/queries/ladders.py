@@ -5,7 +5,6 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from contextlib import closing
 from itertools import islice
-from math import inf
 from sqlite3 import Cursor
 from typing import NamedTuple
 
@@ -43,7 +42,7 @@ def places_of(snapshot: Snapshot, rows: Iterable[RunRow]) -> dict[int, Place]:
     for group, size, *state in snapshot.connection.execute(f"{query} GROUP BY 1", list(by_group)).fetchall():
         members = by_group[group]
         scores = [row.standing.score for row in members if row.standing.score is not None]
-        ends, sizes = _ladder(snapshot, (group, *state), max(scores, default=-inf))
+        ends, sizes = _ladder(snapshot, (group, *state), max(scores)) if scores else ((), ())
         for row in members:
             if row.standing.score is None:
                 places[row.facts.id] = Place(None, False, size)
@@ -91,12 +90,11 @@ def _ladder(snapshot: Snapshot, state: GroupState, score: float) -> Ladder:
     if (kept := snapshot.ladders.get(state)) and kept.ends[-1] >= score:
         return kept
     ladder = Ladder(array("d"), array("I"))
-    if score > -inf:
-        with _entrants(snapshot, state[0]) as entrants:
-            for _, worst, runs in ties(entrants):
-                ladder.ends.append(worst)
-                ladder.sizes.append(runs)
-                if worst >= score:
-                    break
+    with _entrants(snapshot, state[0]) as entrants:
+        for _, worst, runs in ties(entrants):
+            ladder.ends.append(worst)
+            ladder.sizes.append(runs)
+            if worst >= score:
+                break
     snapshot.ladders.keep(state, ladder)
     return ladder
