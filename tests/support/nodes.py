@@ -15,13 +15,15 @@ def node_on(server, data, role=Role.SEQUENCER, **settings):
     return Node(NodeConfig(data, role, NatsAccess(server.url), **settings))
 
 
+def signed(node, type_, data, key=None):
+    """An envelope for the node's ledger, by default from the key that founded it."""
+    return sign_event(
+        key or SigningKey.load(node.folder.admin_key), node.verifier_key.name, type_, data
+    ).spell()
+
+
 def sources(node, *slugs):
-    """One event for each slug, signed by the key that founded the node's ledger."""
-    owner = SigningKey.load(node.folder.admin_key)
-    origin = node.verifier_key.name
-    return [
-        sign_event(owner, origin, "source.described", {"slug": slug, "name": slug}).spell() for slug in slugs
-    ]
+    return [signed(node, "source.described", {"slug": slug, "name": slug}) for slug in slugs]
 
 
 async def until(condition, seconds=60):

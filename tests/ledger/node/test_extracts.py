@@ -2,7 +2,6 @@ import asyncio
 
 import pytest
 
-from ledger.events.envelope import sign_event
 from ledger.node import extracts as extracts_module
 from ledger.node.config import NodeConfig
 from ledger.node.extracts import Extracts
@@ -10,7 +9,7 @@ from ledger.node.node import Node
 from ledger.signing.keys import SigningKey
 from projections.views.extracts import extract_entry, packed_extract, unpacked
 from tests.support.events import ingestion, run
-from tests.support.nodes import ready
+from tests.support.nodes import ready, signed
 
 pytestmark = pytest.mark.anyio
 
@@ -72,11 +71,8 @@ async def test_bulk_waits_for_views_that_are_taking_them_and_for_no_others(extra
 async def test_a_node_has_those_of_accepted_events_alone_just_as_the_log_gives_them(tmp_path):
     async with Node(NodeConfig(tmp_path), packed_extract) as node:
         await ready(node)
-        owner, origin = SigningKey.load(tmp_path / "admin.key"), node.verifier_key.name
-        events = [
-            sign_event(owner, origin, "manifests.ingested", ingestion(run(n))).spell() for n in range(1, 400)
-        ]
-        refused = sign_event(SigningKey.generate(), origin, "manifests.ingested", ingestion(run())).spell()
+        events = [signed(node, "manifests.ingested", ingestion(run(n))) for n in range(1, 400)]
+        refused = signed(node, "manifests.ingested", ingestion(run()), SigningKey.generate())
         await node.submit([events[0], b"garbage", refused, events[0]])
         await node.submit(events)
         end, taken = node.extracts.take(1, node.size)

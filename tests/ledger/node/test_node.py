@@ -8,16 +8,14 @@ import pytest
 
 from ledger.encoding.canonical import digest_bytes
 from ledger.errors import Code, Rejection, UnreachableError
-from ledger.events.envelope import sign_event
 from ledger.jetstream.access import connected
 from ledger.jetstream.inbox_client import InboxClient
 from ledger.jetstream.streams import JetStream
 from ledger.node import node as node_module
 from ledger.node.config import NodeConfig, Role
 from ledger.node.node import Node
-from ledger.signing.keys import SigningKey
 from ledger.tlog.receipts import Receipt
-from tests.support.nodes import failure_of, node_on, ready, sources, until, write
+from tests.support.nodes import failure_of, node_on, ready, signed, sources, until, write
 
 pytestmark = pytest.mark.anyio
 
@@ -99,11 +97,10 @@ async def test_a_full_disk_is_a_clean_refusal(tmp_path, server):
         await write(node, "a")
         db = node._local.replica._tables.db
         await node._local.run(db.execute, "PRAGMA max_page_count = 1")  # SQLite's own "disk is full"
-        owner, origin = SigningKey.load(node.folder.admin_key), node.verifier_key.name
         described = [
             {"slug": slug, "name": slug, "attribution": secrets.token_hex(200)} for slug in "bcdefghijklm"
         ]
-        events = [sign_event(owner, origin, "source.described", data).spell() for data in described]
+        events = [signed(node, "source.described", data) for data in described]
         with pytest.raises(UnreachableError, match="disk is full"):
             await node.submit(events)
         assert node.replica.size == 2
@@ -136,11 +133,8 @@ async def test_a_reader_holds_no_key_and_passes_writes_on_in_order(tmp_path, ser
 async def test_the_inbox_keeps_events_for_a_sequencer_and_answers_bulk_in_parts(tmp_path, server):
     async with node_on(server, tmp_path / "data") as node:
         await ready(node)
-    owner, origin = SigningKey.load(node.folder.admin_key), node.verifier_key.name
     bulk = [
-        sign_event(
-            owner, origin, "source.described", {"slug": f"s{n}", "name": "n", "attribution": "a" * 500}
-        ).spell()
+        signed(node, "source.described", {"slug": f"s{n}", "name": "n", "attribution": "a" * 500})
         for n in range(450)
     ]
     async with connected(node.nats) as client:

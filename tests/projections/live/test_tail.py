@@ -6,16 +6,14 @@ from unittest import mock
 import pytest
 
 from ledger.errors import UnreachableError
-from ledger.events.envelope import sign_event
 from ledger.node.config import NodeConfig
 from ledger.node.founding import initialise
 from ledger.node.node import Node
-from ledger.signing.keys import SigningKey
 from projections.live.tail import Order, Tail
 from projections.queries.overview import stats
 from projections.queries.snapshot import Views
 from tests.support.events import digest, ingestion, protocol, run
-from tests.support.nodes import ready
+from tests.support.nodes import ready, signed
 
 
 def full_disk():
@@ -50,13 +48,12 @@ async def test_a_step_stops_where_it_is_told_and_its_notices_come_a_few_at_a_tim
     runs, reason = [run(ns) for ns in range(1, 21)], {"reason": "a fault"}
     async with Node(NodeConfig(tmp_path)) as node:
         await ready(node)
-        owner, origin = SigningKey.load(tmp_path / "admin.key"), node.verifier_key.name
         events = [
-            sign_event(owner, origin, "manifests.ingested", ingestion(*runs)),
-            sign_event(owner, origin, "protocol.invalidated", {"protocol": digest(protocol())} | reason),
-            sign_event(owner, origin, "run.retracted", {"run": digest(runs[0])} | reason),
+            signed(node, "manifests.ingested", ingestion(*runs)),
+            signed(node, "protocol.invalidated", {"protocol": digest(protocol())} | reason),
+            signed(node, "run.retracted", {"run": digest(runs[0])} | reason),
         ]
-        await node.submit([event.spell() for event in events])
+        await node.submit(events)
     with closing(Tail(tmp_path)) as tail:
         assert tail.step().was_reset
         assert (tail.step(Order(end=2)).size, tail.notices()) == (2, [])
