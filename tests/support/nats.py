@@ -1,29 +1,44 @@
 """Real nats-servers on free loopback ports."""
 
+import fcntl
 import json
 import os
 import secrets
 import signal
 import socket
 import subprocess
+import tempfile
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
 
 from ledger.jetstream.private_server import find_server
 
-_handed_out = set()
+_handed_out, _choosing = set(), threading.Lock()
+# A process locks byte N of this file for as long as port N is its own.
+_CLAIMS = os.open(
+    Path(tempfile.gettempdir(), f"kledger-test-ports-{os.getuid()}"), os.O_WRONLY | os.O_CREAT, 0o600
+)
 
 
 def free_port(count=1):
-    """The first of `count` free ports. They lie below the range that outgoing connections draw from,
-    so a server that restarts finds its port still free."""
-    while True:
-        first = 12_000 + secrets.randbelow(20_000)
-        ports = range(first, first + count)
-        if _handed_out.isdisjoint(ports) and all(map(_can_bind, ports)):
-            _handed_out.update(ports)
-            return first
+    """The first of `count` free ports, which no other process gets from here while this one lives. They lie
+    below the range that outgoing connections draw from, so a server that restarts finds its port still free."""
+    with _choosing:
+        while True:
+            first = 12_000 + secrets.randbelow(20_000)
+            ports = range(first, first + count)
+            if _handed_out.isdisjoint(ports) and _claim(ports) and all(map(_can_bind, ports)):
+                _handed_out.update(ports)
+                return first
+
+
+def _claim(ports):
+    with suppress(BlockingIOError, PermissionError):
+        fcntl.lockf(_CLAIMS, fcntl.LOCK_EX | fcntl.LOCK_NB, len(ports), ports.start)
+        return True
+    return False
 
 
 def _can_bind(port):
