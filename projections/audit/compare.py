@@ -7,18 +7,21 @@ further, since a later withdrawal would drop text even from the views of earlier
 import time
 from collections import deque
 from collections.abc import Iterator
+from contextlib import closing
 from itertools import groupby
 from typing import NamedTuple
 
 import orjson
+from more_itertools import peekable
 
 from ledger.answers.base import Answer
 from ledger.encoding import instants, strict_json
 from ledger.errors import Rejection, UnreachableError
 from ledger.limits import MIB
-from ledger.verification.bounded_http import Reply
+from ledger.verification.bounded_http import BoundedHttp, Reply
 from ledger.verification.findings import AuditError, Finding
 from ledger.verification.progress import Progress
+from ledger.verification.quick_http import QuickHttp
 from ledger.verification.sources.base import LAG_PAUSES
 from ledger.verification.sources.http import HttpSource
 from projections.audit.discrepancies import Side, Unshared, discrepancies
@@ -56,6 +59,8 @@ class ApiComparison:
         self._source = source
         self._live = live
         self._views = views
+        self._waiting: deque[Question] = deque()  # next pages, and questions to ask again
+        self._compared = 0
         self._findings: list[Finding] = []
         self._more = 0
         self._unchecked: set[Unchecked] = set()
@@ -63,7 +68,8 @@ class ApiComparison:
     def run(self, questions: Iterator[Question], progress: Progress) -> tuple[int, list[Unchecked]]:
         """How many answers were compared, and what could not be. Raises with every difference."""
         try:
-            compared = self._ask_all(questions, progress)
+            with closing(BoundedHttp(self._source.http.url, QuickHttp)) as http:
+                self._ask_all(http, peekable(questions), progress)
             self._compare_routes()
         except UnreachableError as error:
             # A server must not be able to turn what was found against it into a mere outage.
@@ -74,50 +80,62 @@ class ApiComparison:
             self._findings += error.findings
         if self._findings:
             raise AuditError(*self._findings, more=self._more)
-        return compared, sorted(self._unchecked, key=lambda each: (each.route, each.field or ""))
+        return self._compared, sorted(self._unchecked, key=lambda each: (each.route, each.field or ""))
 
-    def _ask_all(self, questions: Iterator[Question], progress: Progress) -> int:
-        waiting: deque[Question] = deque()
-        compared, last_answered = 0, time.monotonic()
-        while served := sorted(self._ask_round(waiting, questions), key=lambda each: each.size):
-            reached, newest = self._live.edge.size, served[-1]
-            waiting.extend(each.question for each in served if each.size < reached)
-            if newest.size < reached:
-                self._await_views(newest.size, last_answered)
-                continue
-            self._await_checkpoint(newest.size, newest.question.path)
-            for size, answers in groupby(served, key=lambda each: each.size):
-                if size >= reached:
-                    self._live.advance(size)
-                    with self._views.read() as snapshot:  # one for all, since they have many parts in common
-                        for _, question, reply in answers:
-                            if following := question.following(self._check(snapshot, question, reply)):
-                                waiting.append(following)
-                            compared += 1
-            last_answered = time.monotonic()
-            progress("answers", compared, None)
-        return compared
+    def _ask_all(self, http: BoundedHttp, questions: "peekable[Question]", progress: Progress) -> None:
+        last_answered = time.monotonic()
+        while self._waiting or questions:
+            reached, compared = self._live.edge.size, self._compared
+            with self._views.read() as snapshot:
+                served = sorted(self._ask_round(http, questions, snapshot), key=lambda each: each.size)
+            self._waiting.extend(each.question for each in served if each.size < reached)
+            self._check_all([each for each in served if each.size >= reached])
+            if self._compared == compared:
+                self._await_views(served[-1].size, last_answered)
+            else:
+                last_answered = time.monotonic()
+                progress("answers", self._compared, None)
 
-    def _ask_round(self, waiting: deque[Question], questions: Iterator[Question]) -> list[_Served]:
-        """Many answers are gathered at a time, since each catching up with the log fetches its last bundle."""
+    def _ask_round(
+        self, http: BoundedHttp, questions: Iterator[Question], snapshot: Snapshot
+    ) -> list[_Served]:
+        """The answers that are left to check. Many are gathered, since each catching up fetches the last bundle.
+
+        One about a single run or group is checked as it comes, if it is of this size, while the server works on the
+        next. Any other may take minutes to derive, in which the requests under way would run out of time.
+        """
         asked: list[Question] = []
-        served: dict[int, _Served] = {}
-        reached, room = self._live.edge.size, _ROUND_BYTES
+        left: dict[int, _Served] = {}
+        room = _ROUND_BYTES
 
         def paths() -> Iterator[str]:
             while len(asked) < _ROUND and room > 0:
-                if not (question := waiting.popleft() if waiting else next(questions, None)):
+                if not (question := self._waiting.popleft() if self._waiting else next(questions, None)):
                     return
                 asked.append(question)
                 yield f"{self._source.api}{question.path}"
 
         def take(number: int, reply: Reply) -> None:
             nonlocal room
-            served[number] = _Served(reached if reply.size is None else reply.size, asked[number], reply)
-            room = room - len(reply.content or b"") if served[number].size >= reached else 0
+            size, question = snapshot.size if reply.size is None else reply.size, asked[number]
+            room = room - len(reply.content or b"") if size >= snapshot.size else 0
+            if size == snapshot.size and question.ref:
+                self._check(snapshot, question, reply)
+            else:
+                left[number] = _Served(size, question, reply)
 
-        self._source.http.get_each(paths(), _ANSWER_BYTES, take)
-        return [served[number] for number in range(len(asked))]
+        http.get_each(paths(), _ANSWER_BYTES, take)
+        return [left[number] for number in sorted(left)]
+
+    def _check_all(self, served: list[_Served]) -> None:
+        """They are in order of size."""
+        if served:
+            self._await_checkpoint(served[-1].size, served[-1].question.path)
+        for size, answers in groupby(served, key=lambda each: each.size):
+            self._live.advance(size)
+            with self._views.read() as snapshot:  # one for all, since they have many parts in common
+                for _, question, reply in answers:
+                    self._check(snapshot, question, reply)
 
     def _await_views(self, size: int, since: float) -> None:
         waited = time.monotonic() - since
@@ -138,11 +156,14 @@ class ApiComparison:
                 Finding(f"it answers as of {size:,} entries, but the log has {signed:,}", file=path)
             )
 
-    def _check(self, snapshot: Snapshot, question: Question, reply: Reply) -> Answer:
+    def _check(self, snapshot: Snapshot, question: Question, reply: Reply) -> None:
         now, derived = snapshot.now, question.derive(snapshot, question.paging)
+        self._compared += 1
+        if following := question.following(derived):
+            self._waiting.append(following)
         if reply.content is None and question.route in ADDED_ROUTES:
             self._leave_unchecked(question.route, None, "auditor")
-            return derived
+            return
         causes = _causes(derived, reply)
         # What is stale depends on the server's clock, which is not quite ours.
         for skew in (-_CLOCK_SKEW, _CLOCK_SKEW):
@@ -156,7 +177,6 @@ class ApiComparison:
                 self._findings.append(Finding(cause, file=question.path))
             else:
                 self._more += 1
-        return derived
 
     def _compare_routes(self) -> None:
         """A service names its routes in its OpenAPI document, which a proxy may keep to itself."""
