@@ -2,7 +2,7 @@
 
 `api`, `ledger` and `projections` are common names, and PYTHONPATH is searched before what is installed. So
 importing this module binds those three to the folders beside it, and leaves the search for all else as it is.
-A spawned worker runs the command's script again before anything else, and so is bound in the same way.
+A worker process imports it before anything else, and so is bound in the same way.
 """
 
 import sys

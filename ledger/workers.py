@@ -1,35 +1,96 @@
-"""Worker processes that never outlive the process that started them."""
+"""Worker processes that never outlive the process that started them.
 
-import gc
-import logging
-import multiprocessing
-import os
-import signal
-import threading
-from concurrent.futures import ProcessPoolExecutor
+ProcessPoolExecutor would start one more interpreter to track its semaphores, and hold a pickled copy of each call at
+both ends. Here a call is pickled straight into a socket, and let go once it is sent.
+"""
+
+import pickle
+import socket
+import subprocess
+import sys
+from collections.abc import Callable
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from queue import LifoQueue
+from typing import Any, ParamSpec, TypeVar
+
+from ledger.worker_main import BUFFER_BYTES
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+# With this process's search path, and with our own packages bound as the launcher binds them.
+_PROGRAM = (
+    "import sys; sys.path[:] = sys.argv[1:]; import kledger_launcher; del sys.path[0];"
+    " from ledger.worker_main import serve; serve({channel}, {niceness})"
+)
 
 
-def worker_pool(size: int, *, yielding: bool = False) -> ProcessPoolExecutor:
+def worker_pool(size: int, *, yielding: bool = False) -> Executor:
     """Workers that are `yielding` give way to other workers too when cores are short."""
-    # Spawned, not forked: a fork would inherit sockets, SQLite handles, locks and private keys.
-    return ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), _become_worker, (yielding,))
+    return _Pool(size, 9 if yielding else 4)  # answering readers and committing come first
 
 
-def _become_worker(yielding: bool) -> None:
-    os.nice(9 if yielding else 4)  # answering readers and committing come first
-    with suppress(AttributeError, OSError):  # where Linux allows it, a worker that wakes waits its turn
-        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-    # Signals sent to the whole group are the parent's to act on: it needs its workers while it drains.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    logging.disable()  # the parent owns the log's format, and is told what matters
-    gc.set_threshold(100_000, 50, 100)  # parsed JSON holds no cycles, so looking for them often is waste
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+class _Pool(Executor):
+    """Each worker starts when it is first needed. Once it has died, its calls raise BrokenProcessPool."""
+
+    def __init__(self, size: int, niceness: int) -> None:
+        self._callers = ThreadPoolExecutor(size, "worker")
+        self._workers = [_Worker(niceness) for _ in range(size)]
+        self._idle: LifoQueue[_Worker] = LifoQueue()
+        for worker in self._workers:
+            self._idle.put(worker)
+
+    def submit(self, work: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs) -> Future[_T]:
+        return self._callers.submit(self._call, [partial(work, *args, **kwargs)])
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """Always waits for the calls that are under way."""
+        self._callers.shutdown(cancel_futures=cancel_futures)
+        for worker in self._workers:
+            worker.close()
+
+    def _call(self, unsent: list[Callable[[], Any]]) -> Any:
+        worker = self._idle.get()
+        try:
+            worker.send(unsent.pop())
+            result, error = worker.receive()
+        except (ConnectionError, EOFError, pickle.UnpicklingError) as cause:
+            raise BrokenProcessPool("a worker process has died") from cause
+        finally:
+            self._idle.put(worker)
+        if error:
+            raise error
+        return result
 
 
-def _exit_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
-    os._exit(1)
+class _Worker:
+    def __init__(self, niceness: int) -> None:
+        self._niceness = niceness
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def send(self, call: Callable[[], Any]) -> None:
+        if self._process is None:
+            self._start()
+        pickle.dump(call, self._channel)
+        self._channel.flush()
+
+    def receive(self) -> Any:
+        return pickle.load(self._channel)
+
+    def close(self) -> None:
+        if self._process:
+            with self._process, suppress(ConnectionError):
+                self._channel.close()
+
+    def _start(self) -> None:
+        """A new interpreter, since a fork would inherit sockets, SQLite handles, locks and private keys."""
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            program = _PROGRAM.format(channel=theirs.fileno(), niceness=self._niceness)
+            command = [sys.executable, "-c", program, str(Path(__file__).parents[1]), *sys.path]
+            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()])
+            self._channel = ours.makefile("rwb", BUFFER_BYTES)
