@@ -20,8 +20,6 @@ from ledger.storage.sql import insert_rows, is_digest, json_list, short
 
 # A query must spell the condition and the expression of an index just as the index does.
 _IS_SUPERSESSION, _SUCCESSOR = f"type = '{EventType.RUN_SUPERSEDED}'", "json_extract(data, '$.by')"
-_REFERENCE = "json_extract(data, '$.reference.of')"
-_IS_PAIRED = f"target NOT NULL AND {_REFERENCE} NOT NULL"
 _IS_UNPASSED = "target NOT NULL AND json_extract(data, '$.run.spec.status') != 'passed'"
 _MAKES_OWNER = f"""type = '{EventType.KEY_REGISTERED}' AND instr(json_extract(data, '$.roles'), '"owner"')"""
 
@@ -42,7 +40,6 @@ CREATE INDEX events_by_target ON events (target, type) WHERE target IS NOT NULL;
 CREATE INDEX events_unpassed ON events (target) WHERE {_IS_UNPASSED};
 CREATE INDEX events_making_owners ON events (position) WHERE {_MAKES_OWNER};
 CREATE INDEX events_by_successor ON events ({_SUCCESSOR}) WHERE {_IS_SUPERSESSION};
-CREATE INDEX events_by_reference ON events ({_REFERENCE}) WHERE {_IS_PAIRED};
 """
 
 _BY_ID = is_digest("id")
@@ -167,10 +164,6 @@ class EventTable:
 
     def unpassed_reruns_of(self, run: str) -> list[LoggedEvent]:
         return self._select(f"{_IS_UNPASSED} AND target = ?1", run, "INDEXED BY events_unpassed")
-
-    def reruns_paired_with(self, runs: Collection[str]) -> list[LoggedEvent]:
-        condition = f"{_IS_PAIRED} AND {_REFERENCE} IN (SELECT value FROM json_each(?1))"
-        return self._select(condition, json_list(runs))
 
     def has_signed(self, key_id: str) -> bool:
         query = "SELECT 1 FROM events WHERE signer = ? AND position < ?"

@@ -37,7 +37,7 @@ class InProcess:
         return lambda: _inspect(entries)
 
     def project(self, batch: list[Packed], root: bytes) -> None:
-        self._projector.apply(starmap(unpacked, batch), root)
+        self._projector.apply(starmap(unpacked, batch), root, whole=True)
 
     def finish(self) -> None:
         pass
@@ -99,7 +99,7 @@ def _open(views: ViewsFile) -> None:
 
 def _project(views: ViewsFile, batch: list[Packed], root: bytes) -> None:
     try:
-        _own_projector(views).apply(starmap(unpacked, batch), root)
+        _own_projector(views).apply(starmap(unpacked, batch), root, whole=True)
     except BaseException:
         # The next batch is queued already, and must not be written in this one's place.
         _own_projector(views).close()

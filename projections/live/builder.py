@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
@@ -42,6 +42,7 @@ _WHATEVER_IS_NEXT = StepRequest()
 class StepResult(NamedTuple):
     size: int
     was_reset: bool = False
+    has_deferred: bool = False  # so that a step has work to do, even with no new entry
 
 
 class ViewBuilder:
@@ -70,18 +71,22 @@ class ViewBuilder:
                 self._was_lost = False
                 return StepResult(0, was_reset=True)
             start, end = self.projector.size, self.replica.size if request.end is None else request.end
-            if start >= end:
+            if start >= end and not self.projector.has_deferred:
                 return StepResult(start)
-            entries: Iterator[Sequenced]
-            if start + len(request.extracts) == end:
+            entries: Iterable[Sequenced]
+            if start >= end:
+                entries, end = (), start
+            elif start + len(request.extracts) == end:
                 entries = starmap(unpacked, request.extracts)
             else:
                 batch = next(constrained_batches(self.replica.entries(start, end), _BATCH_BYTES))
                 entries, end = map(extract_entry, batch), start + len(batch)
-            progress = self.projector.apply(entries, self.replica.root_at(end))
+            root = self.replica.root_at(end) if start < end else self.projector.root
+            assert root
+            progress = self.projector.apply(entries, root)
             if request.announce_from is not None and request.announce_from < end:
                 self._unsent.append(self._messages(progress, request.announce_from))
-            return StepResult(end)
+            return StepResult(end, has_deferred=self.projector.has_deferred)
         except sqlite3.Error as error:
             if is_damage(error) and not request.reset:
                 return self.step(StepRequest(reset=True))
@@ -142,7 +147,7 @@ def take_notices(folder: Path) -> list[bytes]:
     return _builders[folder].notices()
 
 
-def keep_series(folder: Path) -> None:
+def save_series_of(folder: Path) -> None:
     _builders[folder].save_series()
 
 

@@ -16,7 +16,7 @@ from projections.live.builder import (
     STEPS_UNANNOUNCED,
     StepRequest,
     close_builders,
-    keep_series,
+    save_series_of,
     take_notices,
     take_step,
 )
@@ -57,13 +57,13 @@ class ViewUpdater:
             self._wake.clear()
             began, known = time.monotonic(), node.size
             try:
-                await self._step(known)
+                has_deferred = await self._step(known)
                 await self._announce()
-                await self._in_worker(keep_series, node.folder.path)
+                await self._in_worker(save_series_of, node.folder.path)
             except (UnreachableError, NotFoundError, OSError, BrokenProcessPool) as error:
                 await self._recover(error)
                 continue
-            if self.size >= known:
+            if self.size >= known and not has_deferred:
                 await signalled(self._awaited, min(_REST * (time.monotonic() - began), _MOST_REST_SECONDS))
                 if self.size >= node.size:
                     await signalled(self._wake, _RETRY_SECONDS)
@@ -88,7 +88,8 @@ class ViewUpdater:
             await self._in_worker(close_builders)
         await asyncio.to_thread(self._worker.shutdown)
 
-    async def _step(self, toward: int) -> None:
+    async def _step(self, toward: int) -> bool:
+        """Returns whether some runs are yet to be rewritten."""
         node, reset = self._node, self._must_reset
         end, extracts = node.extracts.take(self.size, toward)
         announce_from = self._news_from if node.config.role != "reader" else None
@@ -104,6 +105,7 @@ class ViewUpdater:
         moved, self._moved = self._moved, asyncio.Event()
         moved.set()
         self._awaited.clear()  # whoever is still waiting sets it again
+        return step.has_deferred
 
     async def _announce(self) -> None:
         """One event may cause very many notices. New entries do not wait for them, as long as none is dropped."""

@@ -48,3 +48,10 @@ def ineligibility(status: str, marks: Collection[State], *, refuted: bool, undir
     if undirected:
         reasons.append("UNKNOWN_DIRECTION")
     return reasons
+
+
+def with_mark_toggled(status: str, reasons: Sequence[str], mark: State) -> tuple[State, list[str]]:
+    """The state and the reasons of a run that gains or loses one mark, and is otherwise as before."""
+    marks = {state for state, reason in _REASONS.items() if reason in reasons} ^ {mark}
+    refuted, undirected = "REFUTED" in reasons, "UNKNOWN_DIRECTION" in reasons
+    return state_of(marks), ineligibility(status, marks, refuted=refuted, undirected=undirected)

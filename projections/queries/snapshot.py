@@ -20,6 +20,7 @@ from ledger.storage.sql import json_list
 from projections.policy.shapes import Shape, computation_of, shape_of
 from projections.queries.ranking.rank_cache import RankCache
 from projections.views.bodies import first_body, manifest_body
+from projections.views.deferred import add_functions, has_deferred, show_deferred
 from projections.views.documents import Shown, documents, operation_named_by
 from projections.views.rows import (
     GroupRow,
@@ -69,6 +70,11 @@ class Snapshot:
         self.labels: dict[int, str] = {}  # of groups, as far as they were asked for
         self._groups: dict[int, GroupRow] = {}
         self._documents: dict[str, Shown | None] = {}
+
+    @cached_property
+    def is_settled(self) -> bool:
+        """Whether `records`, `tallies` and `bands` hold for every group."""
+        return self.is_current and not has_deferred(self.connection)
 
     def value(self, query: str, values: Values = ()) -> Any:
         """The first column of the first row, or None."""
@@ -208,7 +214,9 @@ class Views:
         try:
             connection.execute("BEGIN")
             now = instants.now() if now is None else now
-            yield Snapshot(connection, at, now, self._rank_cache_of(file), self._holds)
+            snapshot = Snapshot(connection, at, now, self._rank_cache_of(file), self._holds)
+            show_deferred(connection)
+            yield snapshot
         except sqlite3.DatabaseError as error:
             if is_damage(error):
                 raise DamagedViewsError(f"the views are being rebuilt ({error})") from None
@@ -228,7 +236,9 @@ class Views:
                 opened, connection = self._idle.get_nowait()
             except Empty:
                 uri = f"{self._path.resolve().as_uri()}?mode=ro"
-                return file, sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
+                connection = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
+                add_functions(connection)
+                return file, connection
             if opened == file:
                 return file, connection
             connection.close()

@@ -1,58 +1,70 @@
 """Which runs an event may change. Too many costs only time; too few would be a wrong view."""
 
 import sqlite3
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from ledger.admission.event_table import EventTable
 from ledger.admission.event_types import Affects, event_types, target_of
 from ledger.events.logged import LoggedEvent
 from ledger.events.types import EventType
 from ledger.storage.manifest_index import manifests_among
-from ledger.storage.sql import json_list, rows_with_digests
+from ledger.storage.sql import is_digest, json_list, rows_with_digests
 from projections.views.assessments import corrections_in
 
 
 def affected_runs(connection: sqlite3.Connection, events: EventTable, event: LoggedEvent) -> set[int]:
     """The runs whose assessment may change when `event` comes into force or goes out of it."""
     runs = directly_affected_runs(connection, events, event)
-    return runs | runs_paired_with(connection, events, runs)
+    return runs | runs_paired_with(connection, runs)
 
 
 def directly_affected_runs(
     connection: sqlite3.Connection, events: EventTable, event: LoggedEvent
 ) -> set[int]:
-    runs = _named_runs(connection, events, event)
+    causes = causes_behind(connection, events, event)
+    runs = {run for cause in causes for run in named_runs(connection, events, cause)}
     if event_types()[event.type].affects is Affects.TOGGLED_RUNS:
-        runs |= _on_cycles(connection, events, runs)
+        runs |= on_cycles(connection, events, runs)
     return runs
 
 
-def runs_paired_with(connection: sqlite3.Connection, events: EventTable, runs: set[int]) -> set[int]:
+def runs_paired_with(connection: sqlite3.Connection, runs: set[int]) -> set[int]:
     """Those with a rerun that has one of `runs` as its reference. Pairing sways no state, so it ends there."""
-    if not runs or events.rules < 2:
-        return set()
-    reruns = events.reruns_paired_with(_digests(connection, runs))
-    return _runs(connection, {rerun.data["of"] for rerun in reruns})
+    query = "SELECT run FROM json_each(?) CROSS JOIN pairings ON reference = value"
+    return _ids(connection, query, json_list(runs))
 
 
-def _named_runs(connection: sqlite3.Connection, events: EventTable, event: LoggedEvent) -> set[int]:
-    match event_types()[event.type].affects:
-        case Affects.NO_RUN:
-            return set()
-        case Affects.CARRIED_RUNS:
-            return _ids(connection, f"SELECT id FROM runs WHERE id IN ({CARRIED})", event.index)
+def causes_behind(
+    connection: sqlite3.Connection, events: EventTable, event: LoggedEvent
+) -> Iterator[LoggedEvent]:
+    """The event itself. For a withdrawal or a revocation, the events that it toggles, and so on."""
+    if event_types()[event.type].affects is not Affects.TOGGLED_RUNS:
+        yield event
+    for toggled in events_toggled(connection, events, event):
+        yield from causes_behind(connection, events, toggled)
+
+
+def named_runs(connection: sqlite3.Connection, events: EventTable, cause: LoggedEvent) -> set[int]:
+    match event_types()[cause.type].affects:
+        case Affects.CARRIED_RUNS | Affects.PROTOCOL_RUNS:
+            return set(runs_under(connection, cause))
         case Affects.TARGET_RUN:
-            return _runs(connection, [target_of(event)])
+            return _runs(connection, [target_of(cause)])
         case Affects.ARTIFACT_RUNS:
-            return _resting_on(connection, event.data["digest"])
-        case Affects.PROTOCOL_RUNS:
-            query = "SELECT id FROM runs WHERE group_id IN (SELECT id FROM groups WHERE protocol = ?1)"
-            return _ids(connection, query, target_of(event))
+            return _resting_on(connection, cause.data["digest"])
         case Affects.POLICY_RUNS:
-            return _under_policy(connection, events, event)
-        case Affects.TOGGLED_RUNS:
-            toggled = events_toggled(connection, events, event)
-            return {run for cause in toggled for run in _named_runs(connection, events, cause)}
+            return _under_policy(connection, events, cause)
+        case Affects.NO_RUN | Affects.TOGGLED_RUNS:
+            return set()
+
+
+def runs_under(connection: sqlite3.Connection, cause: LoggedEvent) -> dict[int, int]:
+    """Those of an ingestion, or of the protocol that an event names. Each with its group."""
+    query = "SELECT id, group_id FROM runs WHERE"
+    if protocol := target_of(cause):
+        groups = f"SELECT id FROM groups WHERE {is_digest('protocol')}"
+        return dict(connection.execute(f"{query} group_id IN ({groups})", (protocol,)))
+    return dict(connection.execute(f"{query} id IN ({CARRIED})", (cause.index,)))
 
 
 def events_toggled(
@@ -101,7 +113,8 @@ def _under_policy(connection: sqlite3.Connection, events: EventTable, change: Lo
     named = manifests_among("SELECT DISTINCT target AS value FROM events WHERE target NOT NULL")
     return _ids(
         connection,
-        f"SELECT id FROM {named} WHERE kind = 'BenchmarkRun' UNION SELECT id FROM runs WHERE state != 'active'",
+        f"SELECT id FROM {named} WHERE kind = 'BenchmarkRun'"
+        " UNION SELECT id FROM runs WHERE state != 'active' UNION SELECT run FROM deferred",
     )
 
 
@@ -115,7 +128,7 @@ def _resting_on(connection: sqlite3.Connection, artifact: str) -> set[int]:
     return {*naming, *(run for run, _ in runs_awaiting(connection, naming.values()))}
 
 
-def _on_cycles(connection: sqlite3.Connection, events: EventTable, runs: set[int]) -> set[int]:
+def on_cycles(connection: sqlite3.Connection, events: EventTable, runs: set[int]) -> set[int]:
     """A supersession that comes or goes may close or open a cycle, and so sway any other on it."""
     if events.rules < 2:
         return set()

@@ -1,28 +1,33 @@
 """Judges runs afresh. A former assessment is kept, for the run's history and for questions about the past."""
 
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import NamedTuple
 
-import orjson
+from more_itertools import map_reduce
 
 from ledger.admission.event_table import EventTable
 from ledger.admission.event_types import Affects, event_types
 from ledger.events.logged import LoggedEvent
 from ledger.events.types import EventType
+from ledger.storage.manifest_index import manifests_among
 from ledger.storage.sql import insert_rows, json_list
 from projections.policy.bearings import bearings_of
 from projections.policy.counting import JudgedRerun
 from projections.views.affected import directly_affected_runs, runs_paired_with
-from projections.views.assessments import SomeReruns, assess, in_context, reassessed
+from projections.views.assessments import SomeReruns, assess, in_context
+from projections.views.deferred import has_deferred, rewrite
+from projections.views.markings import Markings, markings_of
 from projections.views.rows import ASSESSMENT_COLUMNS, Assessment, RunFacts
 
 _LISTED = "(SELECT value FROM json_each(?1))"
 _REASSESS = f"UPDATE runs SET ({ASSESSMENT_COLUMNS}) = (?{', ?' * len(Assessment._fields)}) WHERE id = ?"
-_FOLLOW = (
-    f"UPDATE runs SET (since, state, ineligible, score) = (?2, ?3, ?4, ?5 * value) WHERE id IN {_LISTED}"
-)
+_PAIR = f"""
+    INSERT OR IGNORE INTO pairings SELECT id, ?2 FROM {manifests_among("SELECT ?1 AS value")}
+"""
+_DEFERRED = "SELECT cause, run, its_group FROM deferred"
 # Steps through the index from one way to the next, and takes the heaviest of each.
 _DECISIVE = """
     WITH RECURSIVE ways (way) AS (
@@ -32,92 +37,85 @@ _DECISIVE = """
     SELECT (SELECT position FROM bearings WHERE run = ?1 AND way = ways.way ORDER BY weight DESC LIMIT 1)
     FROM ways WHERE way NOT NULL
 """
-# Runs that came once, and of which nothing was said, nor of their ingestion. They are grouped by all that decides
-# their state and whether they rank. ?2 is a key that has just been revoked, and ?3 where its distrust begins.
-_ALIKE = """
-    SELECT json_group_array(runs.id), json_group_array(DISTINCT group_id)
-    FROM json_each(?1) AS listed CROSS JOIN runs ON runs.id = listed.value
-    CROSS JOIN groups ON groups.id = group_id CROSS JOIN events AS ingestion ON ingestion.position = runs.position
-    WHERE NOT EXISTS (SELECT 1 FROM events WHERE target = runs.digest)
-        AND NOT EXISTS (SELECT 1 FROM events WHERE target = ingestion.id)
-        AND NOT EXISTS (SELECT 1 FROM reingestions WHERE manifest = runs.id)
-    GROUP BY ineligible, metric, runs.value = 0, protocol, runs.signer IS ?2, runs.position >= ?3
-"""
 
 
-class Moved(NamedTuple):
-    """Runs that one event has given a new assessment."""
+class Move(NamedTuple):
+    """What one event is about to change."""
 
     cause: int  # its index
-    runs: Sequence[int]
-    groups: set[int]  # those in which the ranks or the standings may have changed
+    runs: Sequence[int]  # those that had their assessment from an earlier event
+    displaced: Collection[int]  # those whose rank, state or signer may change
+    groups: set[int]  # which the displaced are in, or are moving to
 
 
 class AssessmentWriter:
-    def __init__(self, connection: sqlite3.Connection, on_move: Callable[[Moved], None]) -> None:
-        self._connection, self._on_move = connection, on_move
+    def __init__(self, connection: sqlite3.Connection, before_move: Callable[[Move], None]) -> None:
+        self._connection, self._before_move = connection, before_move
 
     def follow(self, events: EventTable, event: LoggedEvent) -> None:
         """`event` is the last of `events`, and no ingestion."""
-        if not (runs := directly_affected_runs(self._connection, events, event)):
-            return
         subject = events.find(event.data["event"]) if event.type == EventType.EVENT_WITHDRAWN else event
         assert subject  # admission refuses the withdrawal of an unknown event
         affects = event_types()[subject.type].affects
+        if affects in (Affects.CARRIED_RUNS, Affects.PROTOCOL_RUNS, Affects.TOGGLED_RUNS):
+            self._mark(events, markings_of(self._connection, events, event))
+            return
+        runs = directly_affected_runs(self._connection, events, event)
+        if event.type == EventType.RERUN_REPORTED and "reference" in event.data:
+            self._connection.execute(_PAIR, (event.data["reference"]["of"], *runs))
         if affects in (Affects.TARGET_RUN, Affects.ARTIFACT_RUNS):
             # No other rerun is judged otherwise than before, so those that were decisive still are.
             self._connection.execute("DELETE FROM bearings WHERE position = ?", (subject.index,))
             self._judge_with_pairings(events, runs, partial(self._decisive, events, subject))
-        elif affects in (Affects.PROTOCOL_RUNS, Affects.TOGGLED_RUNS):
-            alike = self._move_alike(events, event, runs)
-            self._judge(events, (runs - alike) | runs_paired_with(self._connection, events, runs), None)
         else:
             self.reassess(events, runs)
+
+    def rewrite_deferred(self, most: int | None) -> None:
+        """A group at a time, so that few are left half done. Its newest runs go first, since few are records."""
+        self._rewrite(f"{_DEFERRED} ORDER BY its_group DESC, run DESC LIMIT ?", -1 if most is None else most)
 
     def reassess(self, events: EventTable, runs: set[int]) -> None:
         self._judge_with_pairings(events, runs, None)
 
     def _judge_with_pairings(self, events: EventTable, runs: set[int], only: SomeReruns | None) -> None:
         if swayed := self._judge(events, runs, only):
-            self._judge(events, runs_paired_with(self._connection, events, swayed), None)
+            self._judge(events, runs_paired_with(self._connection, swayed), None)
 
     def _judge(self, events: EventTable, runs: set[int], only: SomeReruns | None) -> set[int]:
         """Returns those that may have begun or ceased to stand as a reference."""
-        index, swayed = events.size - 1, set()
+        index, swayed = events.size - 1, set[int]()
+        self._catch_up(runs)
         for some in in_context(self._connection, events, runs, only):
             self._weigh([(row.facts.id, rerun) for row, context in some for rerun in context.reruns])
             judged = ((run.id, since, was, assess(run, context)) for (run, since, was), context in some)
             changed = [(run, since, was, now) for run, since, was, now in judged if now != was]
             # A run that this event has moved already keeps the assessment that it had before as its former one.
             former = [(run, index, since, *was) for run, since, was, _ in changed if since < index]
+            displaced = {run: (was, now) for run, _, was, now in changed if _place_of(was) != _place_of(now)}
+            groups = {each.group_id for both in displaced.values() for each in both}
+            self._before_move(Move(index, [row[0] for row in former], displaced, groups))
             insert_rows(self._connection, "past_assessments", former)
             self._connection.executemany(_REASSESS, [(index, *now, run) for run, _, _, now in changed])
-            groups = set()
-            for run, _, was, now in changed:
-                if _place_of(was) != _place_of(now):
-                    groups |= {was.group_id, now.group_id}
-                    swayed.add(run)
-            self._on_move(Moved(index, [row[0] for row in former], groups))
+            swayed.update(displaced)
         return swayed
 
-    def _move_alike(self, events: EventTable, event: LoggedEvent, runs: set[int]) -> set[int]:
-        """One of each kind is judged, and the others follow it in two statements. Returns all that were seen to."""
-        execute, seen = self._connection.execute, set()
-        values = json_list(sorted(runs)), event.data.get("key"), event.data.get("distrustFrom")
-        for listed, groups in execute(_ALIKE, values).fetchall():
-            alike = orjson.loads(listed)
-            seen.update(alike)
-            [[(row, now)]] = reassessed(self._connection, events, alike[:1])
-            if now != row.assessment:
-                sign = now.score / row.facts.value if now.score and row.facts.value else None
-                former = f"SELECT id, ?2, {ASSESSMENT_COLUMNS} FROM runs WHERE id IN {_LISTED}"
-                execute(f"INSERT INTO past_assessments {former}", (listed, event.index))
-                execute(
-                    _FOLLOW,
-                    (listed, event.index, now.state, now.ineligible, sign),
-                )
-                self._on_move(Moved(event.index, alike, set(orjson.loads(groups))))
-        return seen
+    def _mark(self, events: EventTable, markings: Markings) -> None:
+        self._judge(events, markings.others, None)
+        for mark, runs in markings.toggled.items():
+            self._catch_up(runs)
+            rows = [(run, group, events.size - 1, mark) for run, group in sorted(runs.items())]
+            insert_rows(self._connection, "deferred", rows)
+
+    def _catch_up(self, runs: Iterable[int]) -> None:
+        """A run takes its assessments in the order of the log."""
+        if has_deferred(self._connection):
+            self._rewrite(f"{_DEFERRED} WHERE run IN {_LISTED}", json_list(runs))
+
+    def _rewrite(self, query: str, value: object) -> None:
+        for cause, rows in map_reduce(self._connection.execute(query, (value,)), itemgetter(0)).items():
+            runs = sorted(run for _, run, _ in rows)
+            self._before_move(Move(cause, runs, runs, {group for _, _, group in rows}))
+            rewrite(self._connection, runs)
 
     def _decisive(self, events: EventTable, subject: LoggedEvent, run: RunFacts) -> list[LoggedEvent]:
         indexes = {index for [index] in self._connection.execute(_DECISIVE, (run.id,))}

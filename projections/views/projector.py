@@ -11,7 +11,9 @@ from ledger.events.logged import LoggedEvent
 from ledger.events.types import EventType
 from ledger.storage.disposable import open_disposable, remove_database
 from ledger.storage.manifest_index import IndexMerger
-from projections.views.assessment_writer import AssessmentWriter, Moved
+from projections.views.assessment_writer import AssessmentWriter, Move
+from projections.views.band_writer import BandWriter
+from projections.views.deferred import add_functions, has_deferred
 from projections.views.extracts import Extract, Sequenced
 from projections.views.manifest_writer import Delivery, ManifestWriter
 from projections.views.record_writer import NewRecord, RecordWriter
@@ -22,6 +24,7 @@ from projections.views.term_writer import TermWriter
 from projections.views.title_writer import TitleWriter
 
 _MANIFESTS_AT_ONCE = 500
+DEFERRED_AT_ONCE = 2000  # runs; later entries wait for no more than these
 
 
 class Progress(NamedTuple):
@@ -44,20 +47,31 @@ class Projector:
         self._path, self._for_readers = path, for_readers
         self._open()
 
-    def apply(self, entries: Iterable[Sequenced], root: bytes) -> Progress:
-        """Take in the log's next entries, after which its root is `root`: all of them, or none."""
+    @property
+    def has_deferred(self) -> bool:
+        return has_deferred(self.connection)
+
+    def apply(self, entries: Iterable[Sequenced], root: bytes, *, whole: bool = False) -> Progress:
+        """Take in the log's next entries, after which its root is `root`: all of them, or none.
+
+        Some of what is deferred is rewritten too, or with `whole` all of it.
+        """
         start, self._changed_runs = self.size, []
         try:
             with self._database.atomic():
                 for at, extract in entries:
                     self._apply(at, extract)
                 self._deliver()
+                self._assessments.rewrite_deferred(None if whole else DEFERRED_AT_ONCE)
                 self._titles.index_new_runs()
                 self._index.merge_if_due()
+                if self._for_readers:
+                    self._tallies.meet_arrivals()
                 records = self._records.settle()
                 if self._for_readers:
                     self._terms.settle(self._events)
                     self._stretches.settle()
+                    self._bands.settle()
                     self._tallies.settle(start, self._events, records)
                 self.connection.execute("UPDATE progress SET size = ?, root = ?", (self._events.size, root))
         except BaseException:
@@ -105,13 +119,14 @@ class Projector:
                 self._assessments.reassess(self._events.before(index + 1), runs)
             self._waiting, self._waiting_manifests = [], 0
 
-    def _moved(self, moved: Moved) -> None:
-        self._changed_runs += [(run, moved.cause) for run in moved.runs]
-        for group in moved.groups:
-            self._records.recount(group)
-        if self._for_readers:
-            self._tallies.recount(moved.cause, moved.groups)
-            self._stretches.revise(moved.cause, moved.runs if moved.groups else ())
+    def _moving(self, move: Move) -> None:
+        self._changed_runs += [(run, move.cause) for run in move.runs]
+        if move.displaced:
+            self._records.displace(move.displaced, move.groups)
+            if self._for_readers:
+                self._tallies.take_out(move.cause, move.displaced, move.groups)
+                self._stretches.revise(move.cause, move.displaced)
+                self._bands.displace(move.displaced)
 
     def _retitling(self, manifest: int, index: int) -> None:
         if self._for_readers:
@@ -122,6 +137,7 @@ class Projector:
         schema = SCHEMA + FOR_READERS if self._for_readers else SCHEMA
         self._database = open_disposable(self._path, schema, VERSION, cache_mib=32)
         self.connection: sqlite3.Connection = self._database.conn
+        add_functions(self.connection)
         self._resume()
 
     def _resume(self) -> None:
@@ -129,7 +145,8 @@ class Projector:
         self._events = EventTable(self.connection, self.size)
         self._index = IndexMerger(self.connection)
         self._records, self._stretches = RecordWriter(self.connection), StretchWriter(self.connection)
-        self._assessments = AssessmentWriter(self.connection, self._moved)
+        self._bands = BandWriter(self.connection)
+        self._assessments = AssessmentWriter(self.connection, self._moving)
         self._terms, self._tallies = TermWriter(self.connection), TallyWriter(self.connection)
         self._titles = TitleWriter(self.connection, self._retitling, searchable=self._for_readers)
         self._waiting, self._waiting_manifests = [], 0

@@ -2,10 +2,12 @@
 
 import sqlite3
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ledger.storage.sql import insert_rows, json_list
 from projections.policy.records import Contender, records_among
+from projections.views.deferred import deferred_among
 
 
 class NewRecord(NamedTuple):
@@ -24,46 +26,57 @@ class RecordWriter:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         self._entered: defaultdict[int, list[Contender]] = defaultdict(list)
-        self._to_recount: set[int] = set()
+        self._displaced: set[int] = set()
+        self._unannounced: dict[int, Contender | None] = {}  # by group: the standing record when last told
 
     def enter(self, group: int, contender: Contender) -> None:
         self._entered[group].append(contender)
 
-    def recount(self, group: int) -> None:
-        """A run has left the group's ranks or come back, so any run of it may now be a record."""
-        self._to_recount.add(group)
+    def displace(self, runs: Iterable[int], groups: Iterable[int]) -> None:
+        """These runs leave the ranks of these groups, or come back."""
+        self._displaced.update(runs)
+        for group in groups:
+            self._entered.setdefault(group, [])
 
     def settle(self) -> Settled:
-        groups = self._to_recount.union(self._entered)
-        former = self._contenders("run", "records", groups)
-        everyone = self._contenders("id", "runs", self._to_recount)
+        displaced, groups = self._displaced, self._entered.keys()
+        former = self._contenders("run", "records", "group_id", groups)
+        returned = self._contenders("id", "runs", "id", displaced)
+        # Only where a record has left can a run that stayed become one.
+        bereft = {group for group, records in former.items() if any(r.run in displaced for r in records)}
+        everyone = self._contenders("id", "runs", "group_id", bereft)
+        unfinished = deferred_among(self._connection, groups)
         lost: list[int] = []
         won: list[tuple[int, int, int, int, float]] = []
         news = []
-        for group in sorted(groups):
+        for group, entered in sorted(self._entered.items()):
             before = former[group]
-            after = records_among(
-                everyone[group] if group in self._to_recount else before + self._entered[group]
-            )
+            if displaced:
+                entered = [each for each in entered if each.run not in displaced] + returned[group]
+            after = records_among(everyone[group] if group in bereft else before + entered)
             lost += [record.run for record in set(before).difference(after)]
             won += [(group, *record) for record in set(after).difference(before)]
-            previous = max(before, default=None)
-            if after and (previous is None or previous.run != after[-1].run):
+            previous = self._unannounced.pop(group, max(before, default=None))
+            if group in unfinished:
+                self._unannounced[group] = previous
+            elif after and (previous is None or previous.run != after[-1].run):
                 news.append(NewRecord(group, after[-1], previous))
         self._connection.execute(
             "DELETE FROM records WHERE run IN (SELECT value FROM json_each(?))", (json_list(lost),)
         )
         insert_rows(self._connection, "records", won)
         self._entered.clear()
-        self._to_recount.clear()
+        self._displaced.clear()
         return Settled(news, [record[3] for record in won], lost)
 
-    def _contenders(self, run: str, table: str, groups: set[int]) -> defaultdict[int, list[Contender]]:
+    def _contenders(
+        self, run: str, table: str, column: str, listed: Iterable[int]
+    ) -> defaultdict[int, list[Contender]]:
         found = defaultdict(list)
-        for group, *contender in self._connection.execute(
+        for row in self._connection.execute(
             f"SELECT group_id, observed, position, {run}, score FROM {table}"
-            " WHERE group_id IN (SELECT value FROM json_each(?)) AND score IS NOT NULL",
-            (json_list(groups),),
+            f" WHERE {column} IN (SELECT value FROM json_each(?)) AND score IS NOT NULL",
+            (json_list(listed),),
         ):
-            found[group].append(Contender._make(contender))
+            found[row[0]].append(Contender._make(row[1:]))
         return found

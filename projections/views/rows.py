@@ -90,15 +90,15 @@ class GroupRow(NamedTuple):
     @property
     def unit(self) -> str:
         """Empty for the metric `none`."""
-        return _unit_and_direction(self.metric)[0]
+        return unit_and_direction(self.metric)[0]
 
     @property
     def direction(self) -> Direction | None:
-        return _unit_and_direction(self.metric)[1]
+        return unit_and_direction(self.metric)[1]
 
 
 @lru_cache(256)
-def _unit_and_direction(metric_key: str) -> tuple[str, Direction | None]:
+def unit_and_direction(metric_key: str) -> tuple[str, Direction | None]:
     metric, _, rest = metric_key.partition(":")
     unit = rest.partition(":")[2]
     return unit, direction_of(metric, unit)

@@ -4,7 +4,7 @@ from ledger.admission.event_table import EVENTS_SCHEMA
 from ledger.storage.manifest_index import INDEX_SCHEMA
 from ledger.storage.sql import short
 
-VERSION = 8  # views of any other version are rebuilt from the log
+VERSION = 9  # views of any other version are rebuilt from the log
 
 # A query must spell a partial index's condition just as the index does.
 IS_WORKLOAD = "(kind = 'NamedWorkload' OR kind = 'WorkloadCase' OR kind = 'WorkloadSuite')"
@@ -133,6 +133,20 @@ CREATE TABLE past_assessments (
 ) WITHOUT ROWID;
 CREATE INDEX past_assessments_by_score ON past_assessments (group_id, score);
 
+CREATE TABLE deferred (
+    run INTEGER PRIMARY KEY REFERENCES runs,  -- its row, and all that follows from that, is yet to be rewritten
+    its_group INTEGER NOT NULL REFERENCES groups,
+    cause INTEGER NOT NULL REFERENCES events,
+    mark TEXT NOT NULL           -- the state that it gained or lost by that event
+);
+CREATE INDEX deferred_by_group ON deferred (its_group);
+
+CREATE TABLE pairings (
+    reference INTEGER NOT NULL REFERENCES runs,
+    run INTEGER NOT NULL REFERENCES runs,  -- it has a rerun that was paired with the reference
+    PRIMARY KEY (reference, run)
+) WITHOUT ROWID;
+
 CREATE TABLE bearings (
     position INTEGER NOT NULL REFERENCES events,  -- a rerun
     run INTEGER NOT NULL REFERENCES runs,
@@ -171,6 +185,7 @@ FOR_READERS = f"""
 CREATE INDEX manifests_by_name ON manifests (name) WHERE kind != 'BenchmarkRun';
 CREATE INDEX manifests_by_suite ON manifests (detail, kind, position) WHERE {IS_WORKLOAD};
 CREATE INDEX groups_by_key ON groups ({short("comparison_key")}) WHERE comparison_key IS NOT NULL;
+CREATE INDEX groups_by_protocol ON groups ({short("protocol")});
 CREATE INDEX groups_by_operation ON groups ({short("operation")}) WHERE operation IS NOT NULL;
 CREATE INDEX runs_by_facet ON runs (facet);
 CREATE INDEX runs_by_signer ON runs ({short("signer")});
@@ -189,6 +204,16 @@ CREATE TABLE stretches (
     has_unranked INTEGER NOT NULL,
     protocols TEXT NOT NULL      -- the short form of each digest, with commas between
 );
+
+CREATE TABLE bands (
+    group_id INTEGER NOT NULL REFERENCES groups,  -- a large one; its ranked runs are counted a band at a time
+    floor REAL NOT NULL,         -- the band has the scores from here to the next floor
+    runs INTEGER NOT NULL,
+    scores INTEGER NOT NULL,     -- how many different ones
+    intervals INTEGER NOT NULL,  -- how many of the runs have one that counts toward a tie
+    last_change INTEGER NOT NULL,
+    PRIMARY KEY (group_id, floor)
+) WITHOUT ROWID;
 
 CREATE VIEW run_words (id, words) AS
     SELECT runs.id, ifnull(title, '') || ' ' || ifnull(external_id, '') || ' ' || ifnull(source, '')
@@ -214,7 +239,7 @@ CREATE TABLE tallies (
     kind TEXT NOT NULL,          -- implementation, project, author or operator
     name TEXT NOT NULL,
     gpu INTEGER NOT NULL,        -- the first facet with that hardware, or 0 for all together
-    runs INTEGER NOT NULL,
+    runs INTEGER NOT NULL,       -- every author and project has a row for all GPUs, even with no run
     firsts INTEGER NOT NULL,
     records INTEGER NOT NULL,
     PRIMARY KEY (kind, name, gpu)
@@ -242,6 +267,11 @@ CREATE TABLE series (
     outlook BLOB,                    -- MessagePack: its key, its changes and when its next run is due
     state BLOB NOT NULL              -- MessagePack: its latest runs, and all else that finding steps needs
 );
+CREATE TABLE series_backlog (
+    group_id INTEGER NOT NULL REFERENCES groups,
+    run INTEGER NOT NULL REFERENCES runs,  -- corrected within that size, and its series not saved since
+    PRIMARY KEY (group_id, run)
+) WITHOUT ROWID;
 CREATE INDEX series_outlooks ON series (outlook NOT NULL) WHERE outlook NOT NULL;
 CREATE INDEX past_assessments_by_end ON past_assessments (until);
 """

@@ -39,7 +39,8 @@ class StretchWriter:
         self._changed: dict[int, int] = {}  # the index of the last event that moved a run in each
 
     def revise(self, index: int, runs: Iterable[int]) -> None:
-        self._changed |= {run - run % STRETCH: index for run in runs}
+        for first in {run - run % STRETCH for run in runs}:
+            self._changed[first] = max(self._changed.get(first, 0), index)
 
     def settle(self) -> None:
         last = self._last_run()

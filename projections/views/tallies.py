@@ -55,12 +55,6 @@ class Tally:
         elif leaders:
             self._ties.append((leaders, sign))
 
-    def negated(self) -> "Tally":
-        opposite = Tally()
-        opposite.entries.update((entry, [-n for n in figures]) for entry, figures in self.entries.items())
-        opposite._ties = [(leaders, -sign) for leaders, sign in self._ties]
-        return opposite
-
     def absorb(self, other: "Tally") -> None:
         for entry, figures in other.entries.items():
             self.entries[entry] = list(map(add, self.entries[entry], figures))

@@ -3,9 +3,11 @@
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
 from functools import partial
-from itertools import chain, groupby
+from itertools import groupby
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple, cast
+
+from more_itertools import map_reduce
 
 from ledger.admission.event_table import EventTable
 from ledger.events.logged import LoggedEvent
@@ -17,19 +19,18 @@ from projections.policy.credit import Credit, credits_of
 from projections.policy.ranks import TIE_REACH
 from projections.views.documents import shown
 from projections.views.record_writer import Settled
-from projections.views.rows import runs_at
 from projections.views.schema import ERA
 from projections.views.tallies import (
     ENTRY,
     EVERY_GPU,
     RECORDS,
     RUNS,
+    Entry,
     Figures,
     Tally,
     gpus_of_facets,
     leaders_among,
     no_figures,
-    tallies_of,
 )
 from projections.views.terms import credit_term
 
@@ -37,6 +38,10 @@ _REMEMBERED = 10_000
 _IS_IMPLEMENTATION = f"+kind IN {tuple(sorted(IMPLEMENTATION_KINDS))}"
 _IMPLEMENTATION = "digest, id, position, body, metadata"
 _RUN = f"id, position, group_id, state = 'active', score, {ENTRY}"
+_SHARES = f"""
+    SELECT {ENTRY}, sum(state = 'active'), count(run) FROM json_each(?) AS listed
+    CROSS JOIN runs ON runs.id = listed.value LEFT JOIN records ON run = runs.id GROUP BY 1, 2, 3
+"""
 _ADD = (
     "ON CONFLICT DO UPDATE SET"
     " runs = runs + excluded.runs, firsts = firsts + excluded.firsts, records = records + excluded.records"
@@ -50,109 +55,134 @@ _FRONTS = f"""
     ), 9e999)
 """
 
-_Run = tuple[int, int, int, bool, float | None, str, str, int]  # as `_RUN` selects it
 _Credited = tuple[int, tuple[Credit, ...]]  # with the index that brought the implementation
 _UNKNOWN: _Credited = 1 << 62, ()
 
 
-class TallyWriter:
-    """New runs are added to the sums, and those that came before their implementation are credited when it does.
+class _Run(NamedTuple):
+    id: int
+    position: int
+    group: int
+    is_active: bool
+    score: float | None
+    implementation: str
+    signer: str
+    facet: int
 
-    A group with any other change is taken out as it was, and put in as it is.
+    @property
+    def entry(self) -> Entry:
+        return self[-3:]
+
+
+class TallyWriter:
+    """New runs are added to the sums.
+
+    A run that changes, or comes to count for others, is taken out as it was and put in as it is. So are the leaders
+    of its group.
     """
+
+    _new: list[_Run]
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         self._recent: dict[str, _Credited] = {}
-        self._former: dict[str, _Credited] = {}  # of the implementations that this batch has retitled
-        self._last = self._last_manifest()
+        self._begin_batch()
+
+    def take_out(self, index: int, runs: Iterable[int], groups: Collection[int]) -> None:
+        """Before the event at `index` changes these runs, which are in `groups` or are moving there."""
+        rows = [(index, group) for group in groups]
+        self._connection.executemany("INSERT OR IGNORE INTO recounts VALUES (?, ?)", rows)
+        runs = {run for run in runs if run <= self._last} - self._runs_out
+        self._add_shares(self._taken, runs, -1)
+        for former, _ in self._fronts(set(groups) - self._groups_out):
+            self._taken.lead(leaders_among(former), -1)
+        self._runs_out |= runs
+        self._groups_out.update(groups)
 
     def retitling(self, manifest: int, index: int) -> None:
         query = f"SELECT {_IMPLEMENTATION} FROM manifests WHERE id = ? AND {_IS_IMPLEMENTATION}"
         for digest, _, position, body, metadata in self._connection.execute(query, (manifest,)).fetchall():
             self._former.setdefault(digest, (position, credits_of(shown(body, metadata))))
-            eras = range(self._last_manifest() // ERA + 1)
-            self.recount(index, {run[2] for run in self._runs_of([digest], eras)})
+            runs = self._runs_of([digest], range(self._last_manifest() // ERA + 1))
+            self.take_out(index, [run.id for run in runs], {run.group for run in runs})
 
     def follow(self, events: EventTable, event: LoggedEvent) -> None:
         """A key may be registered again, for another operator."""
         if event.type == EventType.KEY_REGISTERED:
             key = event.data["key"]
             if events.key(key, event.index).operator != event.data["operator"]:
-                query = f"SELECT DISTINCT group_id FROM runs WHERE {is_digest('signer')}"
-                self.recount(event.index, [group for [group] in self._connection.execute(query, (key,))])
+                query = f"SELECT id, group_id FROM runs WHERE {is_digest('signer')}"
+                groups = dict(self._connection.execute(query, (key,)))
+                self.take_out(event.index, groups.keys(), set(groups.values()))
 
-    def settle(self, start: int, events: EventTable, records: Settled) -> None:
-        """The sums are those of `start` entries."""
+    def meet_arrivals(self) -> None:
+        """Once a batch is stored, and while `records` is still as it was. Runs may come before their implementation."""
         execute = self._connection.execute
         if len(self._recent) > _REMEMBERED:
             self._recent.clear()
         arrived = self._learn()
-        new = execute(f"SELECT {_RUN} FROM runs WHERE id > ?", (self._last,)).fetchall()
-        self._recall({run[5] for run in new})
-        awaiting = {(run[0] // ERA,) for run in new if self._recent[run[5]][0] > run[1]}
+        self._new = list(map(_Run._make, execute(f"SELECT {_RUN} FROM runs WHERE id > ?", (self._last,))))
+        self._recall({run.implementation for run in self._new})
+        awaiting = {(run.id // ERA,) for run in self._new if self._arrival_for(run) > run.position}
         self._connection.executemany("INSERT OR IGNORE INTO awaiting_eras VALUES (?)", awaiting)
         eras = [era for [era] in execute("SELECT era FROM awaiting_eras")]
-        recounted = {
-            group for [group] in execute("SELECT group_id FROM recounts WHERE position >= ?", (start,))
-        }
-        early = [run for run in self._runs_of(arrived, eras) if run[1] < self._recent[run[5]][0]]
-        for index, group in {(self._recent[run[5]][0], run[2]) for run in early}:
-            self.recount(index, [group])  # only for questions about the past
-        early = [run for run in early if run[0] <= self._last and run[2] not in recounted]
+        early = [run for run in self._runs_of(arrived, eras) if self._arrival_for(run) > run.position]
+        for index, runs in map_reduce(early, self._arrival_for).items():
+            self.take_out(index, [run.id for run in runs], {run.group for run in runs})
 
+    def settle(self, start: int, events: EventTable, records: Settled) -> None:
+        """The sums are those of `start` entries."""
         figures, gpus = no_figures(), gpus_of_facets(self._connection)
-        grown = self._growth([run for run in new if run[2] not in recounted], records, recounted)
-        share = self._share_of(early, records)
-        for tally in chain([grown, share], tallies_of(self._connection, "runs", recounted, 1)):
-            tally.add_to(figures, partial(self._credits, events.size, {}), events, gpus)
-        former = tallies_of(self._connection, runs_at(start)[0], recounted, -1)
-        for tally in chain([share.negated()], former):
-            tally.add_to(figures, partial(self._credits, start, self._former), events.before(start), gpus)
+        self._taken.add_to(figures, partial(self._credits, start, self._former), events.before(start), gpus)
+        self._gains(records).add_to(figures, partial(self._credits, events.size, {}), events, gpus)
         self._write(figures)
-        self._former.clear()
+        self._begin_batch()
+
+    def _begin_batch(self) -> None:
         self._last = self._last_manifest()
+        self._new = []
+        self._former: dict[str, _Credited] = {}  # of the implementations that it has retitled
+        self._taken = Tally()
+        self._runs_out: set[int] = set()
+        self._groups_out: set[int] = set()
 
-    def recount(self, index: int, groups: Iterable[int]) -> None:
-        rows = [(index, group) for group in groups]
-        self._connection.executemany("INSERT OR IGNORE INTO recounts VALUES (?, ?)", rows)
-
-    def _growth(self, new: list[_Run], records: Settled, recounted: set[int]) -> Tally:
-        tally, execute, entries = Tally(), self._connection.execute, {run[0]: run[5:] for run in new}
-        for run in new:
-            tally.entries[run[5:]][RUNS] += run[3]
-        for run_id in records.won:
-            if run_id in entries:
-                tally.entries[entries[run_id]][RECORDS] += 1
-        query = f"SELECT group_id, {ENTRY} FROM runs WHERE id IN (SELECT value FROM json_each(?))"
-        for row in execute(query, (json_list(records.lost),)):
-            if row[0] not in recounted:
-                tally.entries[row[1:]][RECORDS] -= 1
-        for former, front in self._fronts(new):
+    def _gains(self, records: Settled) -> Tally:
+        tally, won = Tally(), set(records.won)
+        for run in self._new:
+            figures = tally.entries[run.entry]
+            figures[RUNS] += run.is_active
+            figures[RECORDS] += run.id in won
+        self._add_shares(tally, self._runs_out, 1)
+        query = f"SELECT {ENTRY} FROM runs WHERE id IN (SELECT value FROM json_each(?))"
+        for runs, sign in ((won, 1), (records.lost, -1)):
+            others = (run for run in runs if run <= self._last and run not in self._runs_out)
+            for entry in self._connection.execute(query, (json_list(others),)):
+                tally.entries[entry][RECORDS] += sign
+        for _, front in self._fronts(self._groups_out):
+            tally.lead(leaders_among(front), 1)
+        grown = {run.group for run in self._new if run.score is not None} - self._groups_out
+        for former, front in self._fronts(grown):
             if len(former) < len(front):
                 tally.lead(leaders_among(former), -1)
                 tally.lead(leaders_among(front), 1)
         return tally
 
-    def _share_of(self, runs: list[_Run], records: Settled) -> Tally:
-        """What these runs, and the leaders of their groups, added to the sums before this batch."""
-        tally, query = Tally(), "SELECT run FROM json_each(?) CROSS JOIN records ON run = value"
-        standing = self._connection.execute(query, (json_list(run[0] for run in runs),))
-        were_records = {run for [run] in standing}.union(records.lost)
-        for run in runs:
-            tally.entries[run[5:]][RUNS] += run[3]
-            tally.entries[run[5:]][RECORDS] += run[0] in were_records
-        for former, _ in self._fronts(runs):
-            tally.lead(leaders_among(former), 1)
-        return tally
+    def _add_shares(self, tally: Tally, runs: set[int], sign: int) -> None:
+        for *entry, active, records in self._connection.execute(_SHARES, (json_list(sorted(runs)),)):
+            figures = tally.entries[cast(Entry, tuple(entry))]
+            figures[RUNS] += sign * active
+            figures[RECORDS] += sign * records
 
-    def _fronts(self, runs: list[_Run]) -> Iterator[tuple[list[Any], list[Any]]]:
-        """In each group where one of them ranks: the best before this batch and now, in score order."""
-        groups = {run[2] for run in runs if run[4] is not None}
-        found = self._connection.execute(_FRONTS, (json_list(groups), self._last))
+    def _fronts(self, groups: set[int]) -> Iterator[tuple[list[Any], list[Any]]]:
+        """In each: the best of the runs that were there before this batch, and of all. In score order."""
+        found = self._connection.execute(_FRONTS, (json_list(sorted(groups)), self._last))
         for _, rows in groupby(found, itemgetter(3)):
             front = sorted(rows, key=itemgetter(0))
             yield [row for row in front if row[4] <= self._last], front
+
+    def _arrival_for(self, run: _Run) -> int:
+        """The index that brought its implementation."""
+        return self._recent[run.implementation][0]
 
     def _learn(self) -> list[str]:
         """Index the implementations that are new or retitled, and return them."""
@@ -162,12 +192,15 @@ class TallyWriter:
         self._connection.executemany("DELETE FROM credits WHERE rowid = ?", [row[1:2] for row in rows])
         query = f"SELECT {_IMPLEMENTATION} FROM manifests WHERE id > ? AND {_IS_IMPLEMENTATION}"
         rows += execute(query, (self._last,))
-        indexed = []
+        indexed, named = [], set[Credit]()
         for digest, manifest, position, body, metadata in rows:
             _, credits = self._recent[digest] = position, credits_of(shown(body, metadata))
             if others := credits[1:]:  # its own name has an index already
                 indexed.append((manifest, " ".join(map(credit_term, others))))
+                named.update(others)
         insert_rows(self._connection, "credits (rowid, terms)", indexed)
+        unseen = [(*credit, EVERY_GPU, 0, 0, 0) for credit in sorted(named)]
+        insert_rows(self._connection, "tallies", unseen, "ON CONFLICT DO NOTHING")
         return [row[0] for row in rows]
 
     def _recall(self, digests: set[str]) -> None:
@@ -189,7 +222,8 @@ class TallyWriter:
             f"SELECT {_RUN} FROM {rows_with_digests('runs', 'implementation')}"
             f" WHERE id / {ERA} IN ({', '.join(map(str, eras))})"
         )
-        return self._connection.execute(query, (json_list(implementations),)).fetchall() if eras else []
+        rows = self._connection.execute(query, (json_list(implementations),)) if eras else ()
+        return list(map(_Run._make, rows))
 
     def _write(self, figures: Figures) -> None:
         for (kind, name, _), (runs, firsts, records) in list(figures.items()):
@@ -197,8 +231,6 @@ class TallyWriter:
             sums[:] = sums[0] + runs, sums[1] + firsts, sums[2] + records
         rows = sorted((*key, *sums) for key, sums in figures.items() if any(sums))
         insert_rows(self._connection, "tallies", rows, _ADD)
-        gone = [key for key, sums in figures.items() if sums[RUNS] < 0]
-        self._connection.executemany("DELETE FROM tallies WHERE (kind, name, gpu, runs) = (?, ?, ?, 0)", gone)
 
     def _last_manifest(self) -> int:
         return int(self._connection.execute("SELECT ifnull(max(id), 0) FROM manifests").fetchone()[0])

@@ -1,8 +1,5 @@
 """One signer, doing one thing again and again, pays the same each time. Counted in steps of SQLite and of Python."""
 
-import sys
-from contextlib import contextmanager
-
 import pytest
 
 from projections.queries.paging import Paging
@@ -11,40 +8,9 @@ from projections.queries.runs.detail import get_run
 from projections.queries.runs.history import run_history
 from projections.queries.runs.listing import RunFilter, find_runs
 from tests.support.events import digest, paired, protocol, rerun, run
+from tests.support.work import work_of_asking, work_of_writing
 
 TIMES = 48
-
-
-class Work:
-    def __init__(self):
-        self.steps = 0
-
-    def count(self, *_):
-        self.steps += 1
-
-    @contextmanager
-    def counted(self, *connections):
-        for connection in connections:
-            connection.set_progress_handler(self.count, 10)
-        sys.setprofile(self.count)
-        try:
-            yield self
-        finally:
-            sys.setprofile(None)
-            for connection in connections:
-                connection.set_progress_handler(None, 1)
-
-
-def work_of_writing(bench, *event):
-    with Work().counted(bench.admission._connection, bench.projector.connection) as work:
-        bench.send(*event)
-    return work.steps
-
-
-def work_of_asking(bench, query, *arguments):
-    with bench.views.read() as snapshot, Work().counted(snapshot.connection) as work:
-        query(snapshot, *arguments)
-    return work.steps
 
 
 def ingested(bench, runs):
@@ -171,23 +137,21 @@ def test_a_page_of_history_does_not_judge_every_rerun_for_each_line(bench):
     assert lines[1] < 1.2 * lines[0]
 
 
-def test_invalidating_a_protocol_does_not_judge_its_runs_one_by_one(bench):
-    runs = ingested(bench, [run(1000 + n) for n in range(400)])
-    judged = []
+def test_a_correction_costs_the_same_in_a_group_of_any_size(bench):
+    def work_of_retracting(runs):
+        return work_of_writing(bench, "run.retracted", {"run": digest(runs[5]), "reason": "a mistake"})
 
-    def note(frame, event, _):
-        if event == "call" and frame.f_code.co_name == "assess":
-            judged.append(frame)
+    small = work_of_retracting(ingested(bench, [run(1000 + n) for n in range(300)]))
+    assert work_of_retracting(ingested(bench, [run(2000 + n) for n in range(900)])) < 1.1 * small
 
-    sys.setprofile(note)
-    try:
-        ruling = bench.send("protocol.invalidated", {"protocol": digest(protocol()), "reason": "no warm-up"})
-        bench.send(*withdrawal(ruling))
-    finally:
-        sys.setprofile(None)
-    assert len(judged) == 2
-    assert bench.ask(get_run, digest(runs[-1]), at=ruling.index + 1).state == "invalidated"
-    assert bench.ask(get_run, digest(runs[-1])).rank == 400
+
+def test_a_rank_in_a_large_group_is_found_without_reading_the_better_runs(bench):
+    def work_of_ranking(runs, rank):
+        assert bench.ask(get_run, digest(runs[-1])).rank == rank
+        return work_of_asking(bench, get_run, digest(runs[-1]))
+
+    small = work_of_ranking(ingested(bench, [run(1000 + n) for n in range(300)]), 300)
+    assert work_of_ranking(ingested(bench, [run(2000 + n) for n in range(900)]), 1200) < small + 450
 
 
 def test_a_rare_match_is_found_without_reading_every_run(bench):

@@ -8,7 +8,6 @@ from projections.queries.finding.best import best
 from projections.queries.finding.wanted import Wanted
 from projections.queries.paging import Paging
 from projections.queries.ranking.groups import get_group
-from projections.queries.ranking.ranks import LARGE_GROUP
 from projections.queries.ranking.standings import StandingsFilter, standings
 from projections.queries.references import find_event
 from projections.queries.runs.detail import get_run
@@ -79,7 +78,7 @@ def test_a_ledger_of_forty_times_the_size_takes_the_same_steps(tmp_path):
 
 
 def test_a_large_group_is_walked_once_until_it_changes(bench):
-    runs, steps = [run(1000 + ns) for ns in range(400)], {}
+    runs, steps = [run(1000 + ns, interval=(1000 + ns,) * 2) for ns in range(400)], {}
     for start in range(0, len(runs), 50):
         bench.ingest(*runs[start : start + 50])
 
@@ -139,7 +138,7 @@ def test_a_deep_rank_without_intervals_is_found_with_no_row_read_into_python(tmp
     monkeypatch.setattr("projections.queries.ranking.ranks.ties", None)
     twin, last = run(1500, source="twin"), run(9000)
     with closing(Bench(tmp_path)) as bench:
-        for start in range(1000, 1000 + LARGE_GROUP + 50, 50):
+        for start in range(1000, 1550, 50):
             bench.ingest(*map(run, range(start, start + 50)))
         bench.ingest(twin, last)
         with bench.views.read() as snapshot:

@@ -1,5 +1,6 @@
 """Comparison groups and their leaderboards."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,7 @@ from projections.queries.labels import group_labels
 from projections.queries.matching import hardware_matching, search_expression
 from projections.queries.paging import NEWEST, Paging
 from projections.queries.ranking.ranks import ranked_rows
+from projections.queries.ranking.sizes import sizes_of
 from projections.queries.references import digests_named, find_group
 from projections.queries.runs.listing import among, run_items
 from projections.queries.snapshot import Snapshot
@@ -132,20 +134,26 @@ def group_item(snapshot: Snapshot, group: GroupRow) -> GroupItem:
 
 def group_items(snapshot: Snapshot, groups: Sequence[GroupRow]) -> list[GroupItem]:
     ids = [group.id for group in groups]
-    query = (
-        f"SELECT group_id, count(*), count(score), abs(min(score)) FROM {snapshot.runs}"
-        f" WHERE group_id IN ({', '.join(map(str, ids))}) GROUP BY 1"
-    )
-    sizes = {group: figures for group, *figures in snapshot.connection.execute(query)}
+    sizes, excluded, best = sizes_of(snapshot, ids), Counter[int](), dict[int, float]()
+    for part in snapshot.run_parts:
+        members = f"FROM {part} WHERE group_id = listed.value AND score"
+        query = (
+            f"SELECT value, (SELECT count(*) {members} IS NULL), (SELECT min(score) {members} NOT NULL)"
+            " FROM json_each(?) AS listed"
+        )
+        for group, unranked, score in snapshot.connection.execute(query, (json_list(set(ids)),)):
+            excluded[group] += unranked
+            if score is not None:
+                best[group] = min(score, best.get(group, score))
     workloads, labels = snapshot.manifests({group.workload for group in groups}), group_labels(snapshot, ids)
     return [
-        _item(group, workloads.get(group.workload), labels[group.id], *sizes.get(group.id, (0, 0, None)))
-        for group in groups
+        _item(g, workloads.get(g.workload), labels[g.id], sizes[g.id].runs, excluded[g.id], best.get(g.id))
+        for g in groups
     ]
 
 
 def _item(
-    group: GroupRow, workload: ManifestRow | None, label: str, members: int, size: int, best: float | None
+    group: GroupRow, workload: ManifestRow | None, label: str, size: int, excluded: int, best: float | None
 ) -> GroupItem:
     return GroupItem(
         id=group.digest,
@@ -162,8 +170,8 @@ def _item(
         better=group.direction,
         profile=profile_of(group.native_since is not None),
         size=size,
-        excluded_count=members - size,
-        best=as_doubles(best),
+        excluded_count=excluded,
+        best=as_doubles(best and abs(best)),
         label=label,
     )
 

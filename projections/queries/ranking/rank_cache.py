@@ -6,8 +6,8 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
-# A group's id, how many runs it has, and the latest index at which one got its assessment. Whatever changes
-# its ranks either gives one of its runs a new assessment or takes a run away, so no two states are alike.
+# A group's id, how many ranked runs it has, and an index since which none has joined them. From then on runs
+# can only leave, so no two states are alike.
 GroupState = tuple[int, int, int]
 
 SHORTEST = 100  # ties; fewer are walked again in no time

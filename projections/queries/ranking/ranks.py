@@ -5,18 +5,24 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from itertools import islice, pairwise
-from math import inf
+from itertools import islice
 from sqlite3 import Cursor
 from typing import NamedTuple
 
 from projections.policy.direction import times_worse
 from projections.policy.ranks import Tie, order_in_tie, ties
 from projections.queries.ranking.rank_cache import GroupState, RankTable
+from projections.queries.ranking.sizes import sizes_of
 from projections.queries.snapshot import Snapshot
 from projections.views.rows import RunRow
 
-LARGE_GROUP = 500  # ranked runs
+_RANK_IN_BANDS = """
+    WITH band AS (SELECT max(floor) AS own FROM bands WHERE group_id = ?1 AND floor <= ?2)
+    SELECT (SELECT ifnull(sum(scores), 0) FROM bands WHERE group_id = ?1 AND floor < own)
+        + (SELECT count(DISTINCT score) FROM main.runs WHERE group_id = ?1 AND score BETWEEN own AND ?2),
+        EXISTS (SELECT 1 FROM main.runs WHERE group_id = ?1 AND score = ?2 LIMIT 1 OFFSET 1)
+    FROM band
+"""
 
 _Rank = tuple[int | None, bool]  # and whether it is shared
 
@@ -50,25 +56,21 @@ def leading_rows(snapshot: Snapshot, groups: Iterable[int]) -> list[RunRow]:
 
 
 def places_of(snapshot: Snapshot, rows: Iterable[RunRow]) -> dict[int, Place]:
-    """By run id. Each group is read once, down to the worst of the runs asked about."""
+    """By run id."""
     by_group: dict[int, list[RunRow]] = {}
     for row in rows:
         by_group.setdefault(row.assessment.group_id, []).append(row)
-    places = {}
-    query = (
-        f"SELECT group_id, count(score), count(tie_low), count(*), max(since) FROM {snapshot.runs}"
-        f" WHERE group_id IN ({', '.join('?' * len(by_group))}) GROUP BY 1"
-    )
-    for group, size, intervals, *state in snapshot.connection.execute(query, list(by_group)).fetchall():
-        members = by_group[group]
+    places, sizes = {}, sizes_of(snapshot, by_group)
+    for group, members in by_group.items():
         scores = sorted({row.assessment.score for row in members if row.assessment.score is not None})
-        if size >= LARGE_GROUP and not intervals:
-            ranks = _counted_ranks(snapshot, group, scores)
+        size = sizes[group]
+        if size.has_bands and not size.intervals:
+            ranks = _ranks_in_bands(snapshot, group, scores)
         else:
-            ranks = _walked_ranks(snapshot, (group, *state), scores)
+            ranks = _walked_ranks(snapshot, (group, size.runs, size.last_change), scores)
         by_score: dict[float | None, _Rank] = dict(zip(scores, ranks, strict=True))
         for row in members:
-            places[row.facts.id] = Place(*by_score.get(row.assessment.score, (None, False)), size)
+            places[row.facts.id] = Place(*by_score.get(row.assessment.score, (None, False)), size.runs)
     return places
 
 
@@ -109,17 +111,10 @@ def rows_by_id(snapshot: Snapshot, runs: list[int]) -> list[RunRow]:
     return [found[run] for run in runs]
 
 
-def _counted_ranks(snapshot: Snapshot, group: int, scores: list[float]) -> Iterator[_Rank]:
-    """Without intervals only equal scores tie, and SQLite counts those many times faster than `ties` walks them."""
-    runs = f"FROM {snapshot.runs} WHERE group_id = ?1 AND score"
-    query = (
-        f"SELECT (SELECT count(*) FROM (SELECT DISTINCT score {runs} > ?2 AND score <= ?3)),"
-        f" EXISTS (SELECT 1 {runs} = ?3 LIMIT 1 OFFSET 1)"
-    )
-    rank = 0
-    for better, score in pairwise([-inf, *scores]):
-        between, is_tied = snapshot.connection.execute(query, (group, better, score)).fetchone()
-        rank += between
+def _ranks_in_bands(snapshot: Snapshot, group: int, scores: list[float]) -> Iterator[_Rank]:
+    """Without intervals only equal scores tie, so the better bands need not be opened."""
+    for score in scores:
+        [(rank, is_tied)] = snapshot.connection.execute(_RANK_IN_BANDS, (group, score))
         yield rank, bool(is_tied)
 
 

@@ -15,6 +15,7 @@ from projections.queries.ranking.ranks import rows_by_id
 from projections.queries.references import find_group
 from projections.queries.runs.listing import facet_term
 from projections.queries.snapshot import Snapshot
+from projections.views.deferred import DEFERRED_GROUPS, deferred_among
 
 
 def group_records(snapshot: Snapshot, ref: str, paging: Paging) -> Page[Record]:
@@ -46,13 +47,16 @@ def list_records(
 
 
 def count_records(snapshot: Snapshot) -> int:
-    if snapshot.is_current:
-        return int(snapshot.value("SELECT count(*) FROM records"))
-    query = (
-        f"SELECT group_id, observed, position, id, score FROM {snapshot.runs} WHERE score NOT NULL ORDER BY 1"
+    query, stored = (
+        f"SELECT group_id, observed, position, id, score FROM {snapshot.runs} WHERE score NOT NULL",
+        0,
     )
-    groups = groupby(snapshot.connection.execute(query), key=lambda row: row[0])
-    return sum(len(records_among(Contender._make(row[1:]) for row in rows)) for _, rows in groups)
+    if snapshot.is_current:
+        query += f" AND group_id IN {DEFERRED_GROUPS}"
+        counted = "SELECT count(*) FROM records"
+        stored = snapshot.value(f"SELECT ({counted}) - ({counted} WHERE group_id IN {DEFERRED_GROUPS})")
+    groups = groupby(snapshot.connection.execute(f"{query} ORDER BY 1"), key=lambda row: row[0])
+    return stored + sum(len(records_among(Contender._make(row[1:]) for row in rows)) for _, rows in groups)
 
 
 def _newest(
@@ -61,7 +65,7 @@ def _newest(
     """Each record as its group, that group's records, and its step among them."""
     terms = ["id < ?", "+score NOT NULL"]
     if snapshot.is_current:
-        terms.append("EXISTS (SELECT 1 FROM records WHERE run = id)")
+        terms.append(f"(EXISTS (SELECT 1 FROM records WHERE run = id) OR +group_id IN {DEFERRED_GROUPS})")
     if (source, hardware) != (None, None):
         terms.append(f"+({facet_term(snapshot, source, hardware)})")
     query = f"SELECT id, group_id FROM {snapshot.runs} WHERE {' AND '.join(terms)} ORDER BY id DESC"
@@ -77,8 +81,11 @@ def _newest(
 
 
 def _records_of(snapshot: Snapshot, group: int) -> list[Contender]:
-    """The table holds today's records. Those of the past are worked out from the runs as they stood."""
-    source = "run, score FROM records" if snapshot.is_current else f"id, score FROM {snapshot.runs}"
+    """The table holds today's records. Any others are worked out from the runs."""
+    is_stored = snapshot.is_settled or (
+        snapshot.is_current and not deferred_among(snapshot.connection, [group])
+    )
+    source = "run, score FROM records" if is_stored else f"id, score FROM {snapshot.runs}"
     query = f"SELECT observed, position, {source} WHERE group_id = ? AND score NOT NULL"
     return records_among(map(Contender._make, snapshot.connection.execute(query, (group,))))
 

@@ -23,10 +23,12 @@ from projections.queries.paging import Paging
 from projections.queries.ranking.rank_cache import StandingRow
 from projections.queries.runs.listing import implementation_term
 from projections.queries.snapshot import Snapshot
+from projections.views.deferred import DEFERRED_GROUPS
 from projections.views.documents import documents
 from projections.views.tallies import EVERY_GPU, gpus_of_facets, no_figures, tallies_of
 from projections.views.terms import any_of, credit_term
 
+_STORED = "main.runs"  # the rows that `tallies` sums up, without what is deferred
 _MOST_WORDS = 8
 _FEW_NAMES = 200
 _HEAD = 1500  # names
@@ -50,7 +52,7 @@ class StandingsFilter:
 
 def standings(snapshot: Snapshot, wanted: StandingsFilter, paging: Paging) -> Standings:
     end = paging.offset + paging.limit
-    if snapshot.is_current:
+    if snapshot.is_settled:
         with closing(_today(snapshot, wanted, offset=paging.offset)) as found:
             rows = list(islice(found, paging.limit + 1))
     else:
@@ -64,7 +66,7 @@ def standings(snapshot: Snapshot, wanted: StandingsFilter, paging: Paging) -> St
 def count_standings(snapshot: Snapshot, wanted: StandingsFilter) -> Counts:
     most = limits.COUNTED
     rows = (
-        islice(_today(snapshot, wanted), most) if snapshot.is_current else _remembered(snapshot, wanted, most)
+        islice(_today(snapshot, wanted), most) if snapshot.is_settled else _remembered(snapshot, wanted, most)
     )
     return counts_of((), [(min(ilen(rows), most),)])
 
@@ -92,8 +94,13 @@ def has_words(name: str, q: str | None) -> bool:
 
 
 def _today(
-    snapshot: Snapshot, wanted: StandingsFilter, among: Collection[str] | None = None, offset: int = 0
+    snapshot: Snapshot,
+    wanted: StandingsFilter,
+    among: Collection[str] | None = None,
+    offset: int = 0,
+    idle_too: bool = False,
 ) -> Generator[StandingRow]:
+    """As `tallies` has them. Those that are idle have no active run."""
     gpus, values = _gpus(snapshot, wanted.hardware), [str(wanted.by)]
     if len(gpus) > 1 and among is None and wanted == StandingsFilter(wanted.by, wanted.hardware):
         first = _first_on_several(snapshot, wanted)
@@ -103,6 +110,8 @@ def _today(
     if (names := among if wanted.name is None else [wanted.name]) is not None:
         terms = ["kind = ?", "+" + terms[1], "name IN (SELECT value FROM json_each(?))"]
         values.append(json_list(names))
+    if not idle_too:
+        terms.append("runs > 0")
     for parts in _spellings(wanted.q):
         terms.append(f"({' OR '.join(['name LIKE ?'] * len(parts))})")
         values += [f"%{part}%" for part in parts]
@@ -152,17 +161,16 @@ def _as_they_stood(snapshot: Snapshot, wanted: StandingsFilter, most: int) -> li
 
 def _changes_since(snapshot: Snapshot, wanted: StandingsFilter) -> dict[tuple[str, int], list[int]]:
     """What turns today's tallies into the snapshot's, by name and GPU."""
-    if snapshot.is_current:
+    if snapshot.is_settled:
         return {}
     connection, today = snapshot.connection, Snapshot(snapshot.connection, None, snapshot.now)
-    recounted = set(snapshot.column("SELECT group_id FROM recounts WHERE position >= ?", (snapshot.size,)))
+    recounted, grown = _groups_changed(snapshot, today, wanted)
     figures, gpus = no_figures(), gpus_of_facets(connection)
-    for moment, sign in ((snapshot, 1), (today, -1)):
-        for tally in tallies_of(connection, moment.runs, recounted, sign):
+    for moment, runs, sign in ((snapshot, snapshot.runs, 1), (today, _STORED, -1)):
+        for tally in tallies_of(connection, runs, recounted, sign):
             tally.add_to(figures, partial(credits_by, moment, wanted.by), moment.events, gpus)
     # The runs that these had then count for the same names today, so most cancel out before any is looked up.
-    grown = _grown_since(snapshot, wanted) - recounted
-    sides = tallies_of(connection, snapshot.runs, grown, 1), tallies_of(connection, today.runs, grown, -1)
+    sides = tallies_of(connection, snapshot.runs, grown, 1), tallies_of(connection, _STORED, grown, -1)
     for then, now in zip(*sides, strict=True):
         now.absorb(then)
         now.add_to(figures, partial(credits_by, today, wanted.by), today.events, gpus)
@@ -173,20 +181,38 @@ def _changes_since(snapshot: Snapshot, wanted: StandingsFilter) -> dict[tuple[st
     }
 
 
-def _grown_since(snapshot: Snapshot, wanted: StandingsFilter) -> set[int]:
-    """The groups with a later run. For a few authors or projects, only those in which they have any."""
-    query = "SELECT DISTINCT group_id FROM runs WHERE id >= ?"
-    if wanted.by in ("author", "project") and (wanted.q or wanted.name is not None):
-        names = [row[0] for row in islice(_today(snapshot, wanted), _FEW_NAMES + 1)]
-        if len(names) <= _FEW_NAMES:
-            values: dict[str, object] = {}
-            credited = (
-                "SELECT digest FROM credits CROSS JOIN manifests ON id = credits.rowid WHERE credits MATCH ?"
-            )
-            theirs = snapshot.column(credited, [any_of(credit_term((wanted.by, name)) for name in names)])
-            term = implementation_term(Snapshot(snapshot.connection, None, snapshot.now), theirs, values)
-            return set(snapshot.column(f"SELECT group_id FROM runs WHERE {term}", values))
-    return set(snapshot.column(query, (snapshot.next_id("manifests"),)))
+def _groups_changed(
+    snapshot: Snapshot, today: Snapshot, wanted: StandingsFilter
+) -> tuple[set[int], set[int]]:
+    """Those that `tallies` counts otherwise than the snapshot: for any other cause, and for later runs alone."""
+    query = f"SELECT group_id FROM recounts WHERE position >= ? UNION SELECT * FROM {DEFERRED_GROUPS}"
+    recounted, theirs = set(snapshot.column(query, (snapshot.size,))), _groups_of_few(snapshot, today, wanted)
+    if theirs is not None:
+        return recounted & theirs, set() if snapshot.is_current else theirs - recounted
+    query = f"SELECT DISTINCT +group_id FROM {_STORED} WHERE id >= ?"
+    return recounted, set(snapshot.column(query, (snapshot.next_id("manifests"),))) - recounted
+
+
+def _groups_of_few(snapshot: Snapshot, today: Snapshot, wanted: StandingsFilter) -> set[int] | None:
+    """If only a few authors or projects are wanted: each group in which one has or had a run."""
+    if wanted.by not in ("author", "project") or not (wanted.q or wanted.name is not None):
+        return None
+    with closing(_today(snapshot, replace(wanted, hardware=None, sort="name"), idle_too=True)) as rows:
+        names = [row[0] for row in islice(rows, _FEW_NAMES + 1)]
+    if len(names) > _FEW_NAMES:
+        return None
+    credited = snapshot.column(
+        "SELECT digest FROM credits CROSS JOIN manifests ON id = credits.rowid WHERE credits MATCH ?"
+        " UNION SELECT digest FROM manifests WHERE retitled >= ? AND kind != 'BenchmarkRun'",
+        [any_of(credit_term((wanted.by, name)) for name in names), snapshot.size],
+    )
+    values: dict[str, object] = {}
+    runs = f"SELECT id, group_id FROM {_STORED} WHERE {implementation_term(today, credited, values)}"
+    query = (
+        f"WITH theirs AS MATERIALIZED ({runs}) SELECT group_id FROM theirs"
+        " UNION SELECT past.group_id FROM theirs CROSS JOIN main.past_assessments AS past ON run = id"
+    )
+    return set(snapshot.column(query, values))
 
 
 def credits_by(snapshot: Snapshot, by: Contestant, digests: set[str]) -> dict[str, list[Credit]]:

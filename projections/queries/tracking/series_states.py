@@ -58,7 +58,11 @@ def saved_progress(snapshot: Snapshot) -> Saved:
 def outlooks(snapshot: Snapshot) -> dict[SeriesKey, Outlook]:
     rows = snapshot.connection.execute("SELECT outlook FROM series WHERE outlook NOT NULL")
     found = dict(_OUTLOOK.decode(outlook) for [outlook] in rows)
-    for key, state in ChangedStates(snapshot):
+    corrected = snapshot.column(
+        "SELECT run FROM series_backlog UNION ALL SELECT run FROM past_assessments WHERE until >= ? AND until < ?",
+        sorted((saved_progress(snapshot).size, snapshot.size)),
+    )
+    for key, state in ChangedStates(snapshot, corrected):
         if outlook := state.outlook():
             found[key] = outlook
         else:
@@ -69,13 +73,14 @@ def outlooks(snapshot: Snapshot) -> dict[SeriesKey, Outlook]:
 class ChangedStates:
     """Each series that may not be as it was saved. One that has lost all its runs has an empty state."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot, self._saved = snapshot, saved_progress(snapshot)
+    def __init__(self, snapshot: Snapshot, corrected: list[int]) -> None:
+        """`corrected` are the runs whose assessment may differ from the saved one."""
+        self._snapshot, self._saved, self._corrected = snapshot, saved_progress(snapshot), corrected
         self.runs_replayed = 0
 
     def __iter__(self) -> Iterator[tuple[SeriesKey, SeriesState]]:
         snapshot, saved = self._snapshot, self._saved
-        if saved.size == snapshot.size:
+        if saved.size == snapshot.size and not self._corrected:
             return
         if not saved.size:
             yield from self._replayed(snapshot.column("SELECT DISTINCT workload FROM groups"), None)
@@ -95,7 +100,7 @@ class ChangedStates:
     def _disturbed(self, first: int, end: int) -> set[SeriesKey]:
         """Those to which more happened between the two sizes than that they got new runs."""
         snapshot, sizes = self._snapshot, sorted((self._saved.size, self._snapshot.size))
-        runs = snapshot.column("SELECT run FROM past_assessments WHERE until >= ? AND until < ?", sizes)
+        runs = self._corrected.copy()
         if self._saved.size > snapshot.size:
             runs += snapshot.column("SELECT id FROM runs WHERE id >= ? AND id < ?", (first, end))
         # A run belongs to a series only once its implementation is on the ledger, and moves with its name.

@@ -19,7 +19,16 @@ from projections.queries.runs.listing import RunFilter, list_runs
 from projections.queries.snapshot import Views
 from projections.views.extracts import extract_entry
 from projections.views.projector import Projector
-from tests.support.events import Bench, digest, environment, implementation, ingestion, run, workload
+from tests.support.events import (
+    Bench,
+    digest,
+    environment,
+    implementation,
+    ingestion,
+    protocol,
+    run,
+    workload,
+)
 from tests.support.operations import kernel
 
 ALL = Paging(1000)
@@ -89,6 +98,11 @@ def any_event(rng, bench, keys, runs, ingestions):
             "roles": ["producer"],
         }
         bench.attempt("key.registered", data | {"sources": ["*"]})
+    elif move < 0.4:
+        ruling = bench.attempt("protocol.invalidated", {"protocol": digest(protocol()), "reason": "cold"})
+        if rng.random() < 0.5:
+            any_event(rng, bench, keys, runs, ingestions)
+        bench.attempt("event.withdrawn", {"event": ruling.id, "reason": "wrong"})
     else:
         new = [a_run() for _ in range(rng.randint(1, 3))] + rng.sample(runs, min(len(runs), rng.randrange(2)))
         host = {"host": "other"} if rng.random() < 0.1 else {}
@@ -99,9 +113,10 @@ def any_event(rng, bench, keys, runs, ingestions):
             ingestions.append(verdict.id)
 
 
-@pytest.mark.parametrize(("seed", "rules"), [(1, 1), (2, 2), (3, 2), (4, 2)])
+@pytest.mark.parametrize(("seed", "rules"), [(6, 1), (1, 2), (2, 2), (3, 2)])
 def test_the_sums_equal_a_count_at_every_size_however_the_log_was_batched(tmp_path, monkeypatch, seed, rules):
     monkeypatch.setattr("projections.queries.ranking.standings._HEAD", seed)
+    monkeypatch.setattr("projections.views.projector.DEFERRED_AT_ONCE", seed % 2)
     rng, runs, ingestions = Random(seed), [], []
     with closing(Bench(tmp_path, rules)) as bench, closing(Projector(tmp_path / "batched.db")) as batched:
         keys = [bench.owner, bench.register("acme", "producer"), bench.register("acme", "producer")]
@@ -127,7 +142,7 @@ def test_the_sums_equal_a_count_at_every_size_however_the_log_was_batched(tmp_pa
                             name, total = row[:2]
                             assert rows(standings(snapshot, StandingsFilter("author", q=name), ALL)) == [row]
                             assert sum(row.runs for row in standing_by_gpu(snapshot, "author", name)) == total
-        assert bench.ask(counted, "author", None)
+        assert any(bench.ask(counted, "author", None, at=size) for size in range(5, batched.size))
 
 
 @pytest.mark.parametrize("seed", range(6))

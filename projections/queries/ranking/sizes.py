@@ -1,0 +1,39 @@
+"""How many ranked runs groups have: from their bands where they have any, and else counted off the index."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from ledger.storage.sql import json_list
+from projections.queries.snapshot import Snapshot
+from projections.views.deferred import deferred_among
+
+_LISTED = "group_id IN (SELECT value FROM json_each(?))"
+
+
+class GroupSize(NamedTuple):
+    runs: int = 0
+    intervals: int = 0  # that count toward a tie
+    last_change: int = 0  # no run has come into its ranks since this index
+    has_bands: bool = False
+
+
+def sizes_of(snapshot: Snapshot, groups: Collection[int]) -> Mapping[int, GroupSize]:
+    sizes: defaultdict[int, GroupSize] = defaultdict(GroupSize)
+    execute = snapshot.connection.execute
+    if snapshot.is_current:
+        settled = groups if snapshot.is_settled else {*groups} - deferred_among(snapshot.connection, groups)
+        query = f"SELECT group_id, sum(runs), sum(intervals), max(last_change) FROM bands WHERE {_LISTED} GROUP BY 1"
+        sizes.update(
+            (row[0], GroupSize._make((*row[1:], True))) for row in execute(query, [json_list(settled)])
+        )
+    others = json_list(group for group in groups if group not in sizes)
+    for part in snapshot.run_parts:
+        ranked = f"FROM {part} WHERE {_LISTED} AND score NOT NULL"
+        query = f"SELECT group_id, count(*), count(tie_low), max(since) {ranked} GROUP BY 1"
+        for group, runs, intervals, since in execute(query, (others,)):
+            so_far = sizes[group]
+            sizes[group] = GroupSize(
+                so_far.runs + runs, so_far.intervals + intervals, max(so_far.last_change, since)
+            )
+    return sizes
