@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TypeVar
 
 from projections.queries.snapshot import Snapshot, Views
@@ -13,15 +14,21 @@ from projections.queries.snapshot import Snapshot, Views
 Result = TypeVar("Result")
 
 _CHEAP_SECONDS = 0.15  # of CPU; well above what a full page takes, which would else be made twice
+_HEAD_START_SECONDS = 0.005
 _STEPS_BETWEEN_LOOKS = 5000  # of SQLite's machine
 
 
 class Readers:
-    """Nobody knows beforehand what a question costs. One that outlasts its time starts again among the costly ones."""
+    """Nobody knows beforehand what a question costs. One that outlasts its time starts again among the costly ones.
+
+    sqlite3 gives up the interpreter at every value that it reads, so threads that read at once pass it to and fro
+    and take up to twice the work. Each read therefore has a head start on the next, in which most are done.
+    """
 
     def __init__(self, views: Views) -> None:
         self._views = views
         self._cheap, self._costly = ThreadPoolExecutor(6, "reader"), ThreadPoolExecutor(2, "slow-reader")
+        self._turn = asyncio.Lock()
 
     async def run(self, query: Callable[[Snapshot], Result], at: str | None, now: int | None) -> Result:
         """`query` may be begun twice. Cancelling stops it at SQLite's next look."""
@@ -37,14 +44,13 @@ class Readers:
                 finally:
                     watch(None, 0)
 
-        in_thread = asyncio.get_running_loop().run_in_executor
         try:
             try:
-                return await in_thread(self._cheap, attempt, _CHEAP_SECONDS)
+                return await self._in_turn(partial(attempt, _CHEAP_SECONDS))
             except sqlite3.OperationalError as error:
                 if error.sqlite_errorcode != sqlite3.SQLITE_INTERRUPT:
                     raise
-            return await in_thread(self._costly, attempt, float("inf"))
+            return await asyncio.get_running_loop().run_in_executor(self._costly, attempt, float("inf"))
         finally:
             abandoned.set()
 
@@ -52,3 +58,13 @@ class Readers:
         for threads in (self._cheap, self._costly):
             threads.shutdown(cancel_futures=True)
         self._views.close()
+
+    async def _in_turn(self, work: Callable[[], Result]) -> Result:
+        async with self._turn:
+            answer = asyncio.get_running_loop().run_in_executor(self._cheap, work)
+            try:
+                await asyncio.wait([answer], timeout=_HEAD_START_SECONDS)
+            except asyncio.CancelledError:
+                answer.cancel()
+                raise
+        return await answer

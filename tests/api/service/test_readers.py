@@ -77,6 +77,20 @@ async def test_a_cheap_read_passes_endless_ones_which_stop_when_their_readers_ha
         await asyncio.sleep(0.01)
 
 
+async def test_quick_reads_take_turns(service, monkeypatch):
+    monkeypatch.setattr("projections.queries.readers._HEAD_START_SECONDS", PATIENCE)
+    running = []
+
+    def query(snapshot):
+        running.append(snapshot)
+        snapshot.value(ENDLESS.replace("FROM n)", "FROM n WHERE i < 20000)"))
+        beside = len(running) - 1
+        running.remove(snapshot)
+        return beside
+
+    assert await asyncio.gather(*(service.read(query) for _ in range(6))) == [0] * 6
+
+
 async def test_a_costly_read_is_answered(service):
     query = ENDLESS.replace("FROM n)", "FROM n WHERE i < 1000000)")
     assert await service.read(lambda snapshot: snapshot.value(query)) == 1_000_000
