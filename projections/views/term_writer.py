@@ -10,7 +10,7 @@ from more_itertools import chunked
 
 from ledger.admission.event_table import EventTable
 from ledger.manifests.identity import WORKLOAD_KINDS
-from ledger.storage.sql import insert_rows, json_list, rows_with_digests
+from ledger.storage.sql import json_list, rows_with_digests
 from projections.policy.shapes import Computation, computation_of, shape_of
 from projections.policy.spellings import dtypes_covering, wording_of
 from projections.views import terms
@@ -20,6 +20,8 @@ from projections.views.schema import IS_WORKLOAD
 _GROUPS_AT_ONCE = 2000
 _REMEMBERED = 2000
 _COLUMNS = "groups.id, position, workload, protocol, hardware, host"
+# A row at a time: FTS5 ends a segment at each statement of many, and a reader looks for each term in every segment.
+_INSERTION = "INSERT INTO group_terms (rowid, since, terms) VALUES (?, ?, ?)"
 _SUBJECTS = f"""
     SELECT digest FROM manifests WHERE id > ?1 AND (+kind = 'OperationSpec' OR +{IS_WORKLOAD})
     UNION ALL SELECT digest FROM manifests WHERE id IN (SELECT value FROM json_each(?2))
@@ -61,7 +63,7 @@ class TermWriter:
         self._connection.executemany("DELETE FROM group_terms WHERE rowid IN (?, ?)", stale)
         groups += execute(f"SELECT {_COLUMNS} FROM groups WHERE id > ?", (self._last_group,))
         for some in chunked(groups, _GROUPS_AT_ONCE):
-            insert_rows(self._connection, "group_terms (rowid, since, terms)", list(self._rows(events, some)))
+            self._connection.executemany(_INSERTION, list(self._rows(events, some)))
         self._retitled.clear()
         self._last_group, self._last_manifest = self._lasts()
 
