@@ -3,6 +3,7 @@
 An erased one leaves an empty mark, which keeps its bytes out even while the views are behind or gone.
 """
 
+import os
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -26,7 +27,10 @@ class ArtifactFolder:
         return self._folder / match[1]
 
     def holds(self, digest: str) -> bool:
-        return bool(_DIGEST.fullmatch(digest)) and self.path(digest).exists() and not self.is_erased(digest)
+        """A page of runs asks this of hundreds, and a `Path` takes longer to make than the answer."""
+        if not (match := _DIGEST.fullmatch(digest)):
+            return False
+        return os.access(f"{self._folder}/{match[1]}", os.F_OK) and not self.is_erased(digest)
 
     def is_erased(self, digest: str) -> bool:
         return self._mark(digest).exists()

@@ -1,7 +1,8 @@
 """Labels, which tell apart the groups and runs that have one title by what differs between them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
+from itertools import product
 from typing import Any
 
 import orjson
@@ -13,7 +14,7 @@ from projections.policy.credit import authors_of
 from projections.policy.lineage import name_of, revision_of
 from projections.queries.snapshot import Snapshot
 from projections.views.documents import Shown
-from projections.views.rows import GroupRow, ManifestRow, RunFacts
+from projections.views.rows import GroupRow, RunFacts
 from projections.views.terms import any_of, namesake_term
 
 _MOST_NAMESAKES = 24  # of more, only the first few are compared, and the group's id ends its label
@@ -58,22 +59,17 @@ _OF_ONE_WORKLOAD = f"""
 def group_labels(snapshot: Snapshot, groups: Collection[int]) -> Mapping[int, str]:
     """The workload's title, and in brackets what sets the group apart on its GPU and host. Others may come too."""
     if asked := [group for group in groups if group not in snapshot.labels]:
-        snapshot.load_groups(asked)
-        rows = list(map(snapshot.group, asked))
-        workloads = snapshot.manifests({group.workload for group in rows})
-        namesakes = _namesakes(snapshot, rows, workloads)
-        everyone = {*asked, *(other for others in namesakes.values() for other in others)}
-        snapshot.load_groups(everyone)
-        workloads |= snapshot.manifests({snapshot.group(g).workload for g in everyone}.difference(workloads))
-        labeller = _Labeller(snapshot, workloads, [g for g in asked if len(namesakes[g]) > 1], namesakes)
+        namesakes = _namesakes(snapshot, asked)
+        crowded = {group for group in asked if len(namesakes[group]) > _MOST_NAMESAKES}
+        rivals = {g: {g, *namesakes[g][: _FIRST_FEW if g in crowded else None]} for g in asked}
+        labeller = _Labeller(snapshot, rivals.values())
         for group in asked:
-            if namesakes[group] == [group]:
+            if group in crowded:
+                snapshot.labels[group] = labeller.labels(rivals[group], with_ids=True)[group]
+            elif len(rivals[group]) == 1:
                 snapshot.labels[group] = labeller.title(snapshot.group(group))
-            elif len(namesakes[group]) > _MOST_NAMESAKES:
-                label = labeller.labels({group, *namesakes[group][:_FIRST_FEW]}, with_ids=True)[group]
-                snapshot.labels[group] = label
             elif group not in snapshot.labels:
-                snapshot.labels.update(labeller.labels({group, *namesakes[group]}))
+                snapshot.labels.update(labeller.labels(rivals[group]))
     return snapshot.labels
 
 
@@ -96,13 +92,14 @@ def flattened(document: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[s
             yield prefix + name, value
 
 
-def _namesakes(
-    snapshot: Snapshot, groups: Sequence[GroupRow], workloads: Mapping[str, ManifestRow]
-) -> dict[int, list[int]]:
+def _namesakes(snapshot: Snapshot, groups: list[int]) -> dict[int, list[int]]:
     """For each, the first groups that may have its title, itself among them."""
+    snapshot.load_groups(groups)
+    rows = list(map(snapshot.group, groups))
+    workloads = snapshot.documents({group.workload for group in rows}, WORKLOAD_KINDS)
     terms, unknown = {}, {}
-    for group in groups:
-        if (workload := workloads.get(group.workload)) and workload.kind in WORKLOAD_KINDS:
+    for group in rows:
+        if workload := workloads.get(group.workload):
             title = workload.title or group.workload
             terms[group.id] = any_of([namesake_term(title, group.hardware, group.host)])
         else:
@@ -111,23 +108,23 @@ def _namesakes(
     # To ask for `since` is to read all of a row's terms.
     until = None if snapshot.is_current else snapshot.size
     for query, keys, size in ((_NAMESAKES, terms, until), (_OF_ONE_WORKLOAD, unknown, snapshot.size)):
-        distinct = list(set(keys.values()))
-        lists = dict(zip(distinct, snapshot.column(query, (json_list(distinct), size)), strict=True))
-        found |= {group: sorted(orjson.loads(lists[key])) for group, key in keys.items()}
+        if distinct := sorted(set(keys.values())):
+            lists = dict(zip(distinct, snapshot.column(query, (json_list(distinct), size)), strict=True))
+            found |= {group: sorted(orjson.loads(lists[key])) for group, key in keys.items()}
     return found
 
 
 class _Labeller:
-    def __init__(
-        self,
-        snapshot: Snapshot,
-        workloads: Mapping[str, ManifestRow],
-        contested: list[int],
-        namesakes: Mapping[int, list[int]],
-    ) -> None:
-        self._snapshot, self._workloads = snapshot, workloads
-        rivals = {snapshot.group(other) for group in contested for other in (group, *namesakes[group])}
-        self._documents = snapshot.documents({getattr(g, part) for g in rivals for part in _PARTS}, _KINDS)
+    def __init__(self, snapshot: Snapshot, rivalries: Collection[set[int]]) -> None:
+        self._snapshot = snapshot
+        snapshot.load_groups(set().union(*rivalries))
+        named = {
+            getattr(snapshot.group(group), part)
+            for rivals in rivalries
+            for part in (_PARTS if len(rivals) > 1 else ["workload"])
+            for group in rivals
+        }
+        self._documents = snapshot.documents(named, _KINDS)
         self._flattened: dict[tuple[str, str], dict[str, str]] = {}
 
     def labels(self, groups: set[int], with_ids: bool = False) -> dict[int, str]:
@@ -137,7 +134,7 @@ class _Labeller:
         told = {
             group: (title, parts)
             for (title, _, _), members in alike.items()
-            for group, parts in self._told_apart(members).items()
+            for group, parts in _told_apart(self._fields(members)).items()
         }
         uses = Counter((_label(*told[group]), group.hardware, group.host) for group in told)
         for group, (title, parts) in told.items():
@@ -146,38 +143,41 @@ class _Labeller:
         return {group.id: _label(*label) for group, label in told.items()}
 
     def title(self, group: GroupRow) -> str:
-        workload = self._workloads.get(group.workload)
-        title = workload.title if workload and workload.kind in WORKLOAD_KINDS else None
+        workload = self._documents.get(group.workload)
+        title = workload.title if workload and workload.manifest["kind"] in WORKLOAD_KINDS else None
         return title or f"Workload {brief(group.workload)}"
 
-    def _told_apart(self, groups: list[GroupRow]) -> dict[GroupRow, list[str]]:
-        """By the most telling field in which they differ, and so on among those that it leaves alike."""
-        if len(groups) > 1:
-            parts = [part for part in _PARTS if len({getattr(group, part) for group in groups}) > 1]
-            fields = {group: self._fields(group, parts) for group in groups}
-            names = {name for its in fields.values() for name in its}
-            if differing := [name for name in names if len({its.get(name) for its in fields.values()}) > 1]:
-                name, by_value = min(differing, key=_precedence), defaultdict(list)
-                for group, its in fields.items():
-                    by_value[its.get(name)].append(group)
-                return {
-                    group: [_said(name, value), *rest] if value is not None else rest
-                    for value, members in by_value.items()
-                    for group, rest in self._told_apart(members).items()
-                }
-        return {group: [] for group in groups}
-
-    def _fields(self, group: GroupRow, parts: list[str]) -> dict[str, str]:
-        metric, statistic, unit = [*group.metric.split(":"), "", ""][:3]
-        fields = {"metric.key": f"{statistic} {metric} in {unit}"} if unit else {"metric": "nothing measured"}
-        for key in ((part, getattr(group, part)) for part in parts):
-            if key not in self._flattened:
+    def _fields(self, groups: list[GroupRow]) -> dict[GroupRow, dict[str, str]]:
+        """Of each: its metric, and all that is in the parts that they do not share."""
+        parts = [part for part in _PARTS if len({getattr(group, part) for group in groups}) > 1]
+        fields = {group: _metric_fields(group.metric) for group in groups}
+        for group, part in product(groups, parts):
+            if (key := (part, getattr(group, part))) not in self._flattened:
                 spec = self._documents[key[1]].manifest["spec"] if key[1] in self._documents else {}
-                self._flattened[key] = {
-                    name: _spelled(value) for name, value in flattened(spec, f"{key[0]}.")
-                }
-            fields |= self._flattened[key]
+                self._flattened[key] = {name: _spelled(value) for name, value in flattened(spec, f"{part}.")}
+            fields[group] |= self._flattened[key]
         return fields
+
+
+def _metric_fields(key: str) -> dict[str, str]:
+    metric, statistic, unit = [*key.split(":"), "", ""][:3]
+    return {"metric.key": f"{statistic} {metric} in {unit}"} if unit else {"metric": "nothing measured"}
+
+
+def _told_apart(fields: Mapping[GroupRow, dict[str, str]]) -> dict[GroupRow, list[str]]:
+    """By the most telling field in which they differ, and so on among those that it leaves alike."""
+    first, *others = fields.values()
+    if not (differing := {name for its in others for name, _ in its.items() ^ first.items()}):
+        return {group: [] for group in fields}
+    name = min(differing, key=_precedence)
+    by_value = defaultdict[str | None, dict[GroupRow, dict[str, str]]](dict)
+    for group, its in fields.items():
+        by_value[its.get(name)][group] = its
+    return {
+        group: [_said(name, value), *rest] if value is not None else rest
+        for value, members in by_value.items()
+        for group, rest in _told_apart(members).items()
+    }
 
 
 def _label(title: str, parts: list[str]) -> str:

@@ -112,10 +112,10 @@ def _by_prefix(snapshot: Snapshot, ref: str, table: str, column: str, condition:
         if table == "manifests"
         else f"{short(column)} BETWEEN {first} AND {last}"
     )
-    found: list[int] = snapshot.column(
+    found: list[int] = snapshot.column(  # with LIKE, SQLite would compile it anew for each prefix
         f"SELECT rowid FROM {table} WHERE {indexed}"
-        f" AND {column} LIKE :whole AND +position < :size AND {condition} LIMIT 2",
-        {"start": prefix[:12], "whole": f"sha256:{prefix}%", "size": snapshot.size},
+        f" AND instr({column}, :whole) AND +position < :size AND {condition} LIMIT 2",
+        {"start": prefix[:12], "whole": f"sha256:{prefix}", "size": snapshot.size},
     )
     return _the_one(found, prefix) if found else None
 

@@ -72,16 +72,18 @@ def get_run(snapshot: Snapshot, ref: str) -> Run:
 
 def manifests_of(snapshot: Snapshot, row: RunRow) -> RunManifests:
     group = snapshot.group(row.assessment.group_id)
-    known = snapshot.manifests({group.protocol, group.environment, group.workload, row.facts.implementation})
+    setting = snapshot.documents(
+        {group.protocol, group.environment}, ("BenchmarkProtocol", "ExecutionEnvironment")
+    )
 
     def if_held(digest: str, kinds: Collection[str]) -> dict[str, Any] | None:
-        is_held = digest in known and known[digest].kind in kinds
-        return snapshot.body(known[digest].id) if is_held else None
+        shown = snapshot.documents([digest], kinds).get(digest)
+        return shown.manifest if shown else None
 
     return RunManifests(
         run=snapshot.body(row.facts.id),
-        protocol=snapshot.body(known[group.protocol].id),
-        environment=snapshot.body(known[group.environment].id),
+        protocol=setting[group.protocol].manifest,
+        environment=setting[group.environment].manifest,
         workload=if_held(group.workload, WORKLOAD_KINDS),
         implementation=if_held(row.facts.implementation, IMPLEMENTATION_KINDS),
     )
