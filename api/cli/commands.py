@@ -21,7 +21,7 @@ SECTIONS = {
         "demo": "operator.demo",
         "serve": "operator.serve",
         "init": "operator.serve",
-        "rebuild": "operator.serve",
+        "rebuild": "operator.rebuild",
         "restore": "operator.restore",
     },
     "Publish results": {

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Literal
 
 from ledger.errors import UnreachableError, UpgradeRequiredError
-from ledger.signing.keys import SigningKey
 from ledger.tlog.blocks import Block
 from ledger.tlog.checkpoints import Checkpoint
 from ledger.tlog.errors import VerificationError
@@ -70,6 +69,8 @@ def mirror_sealer(key: VerifierKey) -> LogSigner:
     That tells damage, as a checksum would. It is the checkpoint that vouches for the entries, and no node but a
     mirror takes such a block.
     """
+    from ledger.signing.keys import SigningKey  # 6 MB, which the projector of any other node is spared
+
     return LogSigner(key.name, SigningKey.from_seed(bytes(32)))
 
 

@@ -5,13 +5,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from ledger.encoding import b64
 from ledger.errors import quoted
 from ledger.signing import ed25519
-from ledger.signing.keys import SigningKey
 from ledger.tlog.errors import VerificationError
+
+if TYPE_CHECKING:  # a process that only verifies is spared the 6 MB of `cryptography`
+    from ledger.signing.keys import SigningKey
 
 NOTE_BYTES = 128 * 1024  # room for the sixteen post-quantum cosignatures that a verifier must accept
 
@@ -93,7 +95,7 @@ class VerifierKey:
 class LogSigner:
     """The log's private key under its origin."""
 
-    def __init__(self, origin: str, key: SigningKey) -> None:
+    def __init__(self, origin: str, key: "SigningKey") -> None:
         self.verifier_key = VerifierKey(origin, key.public_key)
         self.sign = key.sign
 

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from typing import TypeVar, TypeVarTuple
@@ -90,11 +90,8 @@ class ViewUpdater:
 
     async def _step(self, toward: int) -> bool:
         """Returns whether some runs are yet to be rewritten."""
-        node, reset = self._node, self._must_reset
-        end, extracts = node.extracts.take(self.size, toward)
-        announce_from = self._news_from if node.config.role != "reader" else None
-        request = StepRequest(end, extracts, announce_from, reset, not node.not_ready_reason())
-        step = await self._in_worker(take_step, node.folder.path, request)
+        node = self._node
+        step = await self._in_worker(take_step, node.folder.path, self._request(toward))
         if step.was_reset:
             log.warning("rebuilding the views from the log")
             self.is_whole = self._must_reset = False
@@ -107,6 +104,13 @@ class ViewUpdater:
         self._awaited.clear()  # whoever is still waiting sets it again
         return step.has_deferred
 
+    def _request(self, toward: int) -> StepRequest:
+        """Keep no hold of it, so that its extracts are freed as soon as the worker has them."""
+        node = self._node
+        end, extracts = node.extracts.take(self.size, toward)
+        announce_from = self._news_from if node.config.role != "reader" else None
+        return StepRequest(end, extracts, announce_from, self._must_reset, not node.not_ready_reason())
+
     async def _announce(self) -> None:
         """One event may cause very many notices. New entries do not wait for them, as long as none is dropped."""
         node = self._node
@@ -118,13 +122,16 @@ class ViewUpdater:
                 return
         self._unannounced = 0
 
-    async def _in_worker(self, work: Callable[[*_Arguments], _Result], *arguments: *_Arguments) -> _Result:
-        return await asyncio.get_running_loop().run_in_executor(self._worker, work, *arguments)
+    def _in_worker(
+        self, work: Callable[[*_Arguments], _Result], *arguments: *_Arguments
+    ) -> Awaitable[_Result]:
+        return asyncio.get_running_loop().run_in_executor(self._worker, work, *arguments)
 
     async def _recover(self, error: Exception) -> None:
         if self.trouble != str(error):
             log.warning("the views are held up", extra={"cause": str(error)})
         self.trouble = str(error)
         if isinstance(error, BrokenProcessPool):
+            self._worker.shutdown()
             self._worker = worker_pool(1)
         await asyncio.sleep(_RETRY_SECONDS)

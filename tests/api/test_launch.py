@@ -101,3 +101,22 @@ def test_the_files_that_a_ledger_writes_are_read_without_guessing_their_encoding
     files = [tmp_path / name for name in ("log.key", "log.vkey", "note")]
     printed = subprocess.check_output([sys.executable, "-X", "utf8", "-c", program, *files]).decode()
     assert printed.endswith("— origin AA==\n False\n")
+
+
+@pytest.mark.parametrize(
+    ("modules", "spared"),
+    [
+        ("api.cli.operator.serve, api.http.app", {"aiohttp", "rich"}),
+        (
+            "ledger.admission.inspection, projections.views.extracts",
+            {"asyncio", "cryptography", "sqlite_utils"},
+        ),
+        ("projections.live.builder", {"cryptography", "httpx", "nats"}),
+    ],
+    ids=["service", "inspection", "projector"],
+)
+def test_each_process_of_a_service_is_spared_the_large_libraries_that_it_does_not_use(modules, spared):
+    program = f"import sys; sys.modules['httpx._main'] = None; import {modules}; print(*sys.modules)"
+    assert not spared.intersection(
+        subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    )

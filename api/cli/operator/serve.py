@@ -1,6 +1,5 @@
-"""Commands that work on a data folder: `init`, `serve` and `rebuild`."""
+"""The commands `init` and `serve`."""
 
-from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -8,17 +7,14 @@ import typer
 
 from api.cli.options import DEFAULT_PORT, ConfirmDate, Data, Json, Vkey, WitnessPolicyFile, read_verifier_key
 from api.cli.output import say, say_json
-from api.cli.progress import progress_bar
 from api.service import process
 from api.service.service import Service
 from api.service.settings import Settings
-from ledger.errors import LedgerError
 from ledger.jetstream.access import NatsAccess
 from ledger.node.config import NodeConfig, Role
 from ledger.node.founding import has_held_a_ledger, initialise
 from ledger.storage.folder import DataFolder
 from ledger.tlog.witness_policy import WitnessPolicy
-from projections.live.builder import StepRequest, ViewBuilder
 
 DEFAULT_DATA = Path("data")
 
@@ -146,26 +142,6 @@ def serve(
         mirror=mirror,
     )  # fmt: skip
     process.serve(config, host, port, Settings.load(), _announce)
-
-
-def rebuild(data: Data = DEFAULT_DATA, json: Json = False) -> None:
-    """Derive the views again from the log. The service must be stopped."""
-    folder = DataFolder(data)
-    folder.verifier_key()
-    with folder.lock(), closing(ViewBuilder(data)) as builder:
-        if not (size := builder.replica.size):
-            raise LedgerError(
-                f"{data} has no replica to rebuild from; `kledger serve` restores it from the stream"
-            )
-        builder.step(StepRequest(reset=True))
-        with progress_bar("Rebuilding", size) as advance:
-            while (before := builder.projector.size) < size:
-                advance(builder.step().size - before)
-                builder.save_series()
-    if json:
-        say_json({"size": size})
-    else:
-        say(f"Rebuilt the views from {size:,} entries")
 
 
 def _is_exported(context: typer.Context, option: str) -> bool:

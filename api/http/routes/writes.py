@@ -66,10 +66,8 @@ async def submit_batch(request: Request) -> Response:
     """Submit envelopes as JSON Lines. They are admitted in order, and a rejected one does not stop the rest."""
     node = service_of(request).node
     async with request.app.state.bodies.read(request, limits.BATCH_BYTES) as body:
-        lines = map(bytes.strip, io.BytesIO(body.removeprefix(BOM_UTF8)))
-        envelopes = list(islice(filter(None, lines), limits.BATCH_EVENTS + 1))
-        if len(envelopes) > limits.BATCH_EVENTS:
-            raise Rejection(Code.TOO_LARGE, f"body: a batch holds at most {limits.BATCH_EVENTS:,} events")
+        envelopes = _envelopes_in(body)
+        del body  # which would else be held twice while the batch waits
         verdicts = await node.submit(envelopes)
     assert node.checkpoint  # a node without one refuses to submit
     results = [BatchItem.model_validate(verdict, from_attributes=True) for verdict in verdicts]
@@ -90,3 +88,11 @@ async def preview_event(request: Request, reading: Read) -> Response:
         raise Rejection(Code.MALFORMED, "at: a preview is always of the ledger as it stands")
     reading = replace(reading, min_size=max(reading.min_size, reading.service.node.size))
     return await reading.json(preview, proposal["signer"], proposal["type"], proposal["data"])
+
+
+def _envelopes_in(body: bytes) -> list[bytes]:
+    lines = map(bytes.strip, io.BytesIO(body.removeprefix(BOM_UTF8)))
+    envelopes = list(islice(filter(None, lines), limits.BATCH_EVENTS + 1))
+    if len(envelopes) > limits.BATCH_EVENTS:
+        raise Rejection(Code.TOO_LARGE, f"body: a batch holds at most {limits.BATCH_EVENTS:,} events")
+    return envelopes
