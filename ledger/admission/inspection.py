@@ -5,7 +5,10 @@ It is most of the work, and is free to run in any order and in another process.
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ledger.admission.event_types import event_types, unknown_to_this_release
 from ledger.admission.outlines import Outline, outline_of
@@ -19,7 +22,7 @@ from ledger.manifests.identity import validate
 from ledger.manifests.schema import conform
 
 
-class Event(NamedTuple):
+class Event(Struct):
     """An event whose signature holds."""
 
     id: str
@@ -42,6 +45,7 @@ Inspected = Event | Rejection
 
 Extractor = Callable[[str, str, bytes, Payload, list[Outline]], bytes]
 """Spares a later reader of an event its parsing. Takes id, signer, payload as signed and as parsed, and outlines."""
+Packed = tuple[int, bytes]  # an entry's time, and its extract
 
 _Opened = tuple[Envelope, Payload]
 _Examined = tuple[Envelope, Payload, tuple[dict[str, Any], list[Outline]] | Rejection]
@@ -49,8 +53,8 @@ _In = TypeVar("_In")
 _Out = TypeVar("_Out")
 
 
-def inspect(raw: bytes, extractor: Extractor | None = None) -> Event:
-    return _completed(extractor, _examined(_authenticated(_opened(raw))))
+def inspect(raw: bytes) -> Event:
+    return _completed(None, _examined(_authenticated(_opened(raw))))
 
 
 def inspect_all(envelopes: Iterable[bytes], extractor: Extractor | None = None) -> list[Inspected]:
@@ -59,13 +63,32 @@ def inspect_all(envelopes: Iterable[bytes], extractor: Extractor | None = None) 
     return _each(partial(_completed, extractor), examined)
 
 
-def inspect_entry(entry: bytes, extractor: Extractor | None = None) -> tuple[int, Event]:
+def inspect_share(envelopes: list[bytes], extractor: Extractor | None) -> list[Inspected]:
+    """For a worker. An envelope that came in its fixed spelling need not travel back, and is left empty."""
+    inspected = inspect_all(envelopes, extractor)
+    for event, raw in zip(inspected, envelopes, strict=True):
+        if isinstance(event, Event) and event.envelope == raw:
+            event.envelope = b""
+    return inspected
+
+
+def inspect_entry(entry: bytes) -> tuple[int, Event]:
     """The time and event of a log entry, which must be in the one fixed spelling."""
     at, spelled = split_entry(entry)
-    event = inspect(spelled, extractor)
-    if event.envelope != spelled:
-        raise Rejection(Code.MALFORMED, "entry: the envelope is not in its fixed spelling")
-    return at, event
+    return at, _if_spelled(inspect(spelled), spelled)
+
+
+def inspect_entries(entries: list[bytes], extractor: Extractor) -> list[tuple[int, Event] | Rejection]:
+    """The same for a replay, which writes no entry, and so gets the events without their envelopes."""
+    split = _each(split_entry, entries)
+    events = iter(inspect_all([each[1] for each in split if not isinstance(each, Rejection)], extractor))
+
+    def with_event(parts: tuple[int, bytes]) -> tuple[int, Event]:
+        if isinstance(event := next(events), Rejection):
+            raise event
+        return parts[0], replace(_if_spelled(event, parts[1]), envelope=b"")
+
+    return _each(with_event, split)
 
 
 def inspect_data(type_: str, data: Any) -> tuple[dict[str, Any], list[Outline]]:
@@ -89,6 +112,12 @@ def inspect_data(type_: str, data: Any) -> tuple[dict[str, Any], list[Outline]]:
             outlines.append(_outline_as(checked["environment"], "data.environment", "ExecutionEnvironment"))
         return checked, outlines
     return checked, []
+
+
+def _if_spelled(event: Event, envelope: bytes) -> Event:
+    if event.envelope != envelope:
+        raise Rejection(Code.MALFORMED, "entry: the envelope is not in its fixed spelling")
+    return event
 
 
 def _opened(raw: bytes) -> _Opened:

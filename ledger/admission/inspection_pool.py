@@ -2,14 +2,13 @@
 
 import asyncio
 import os
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Executor
 from concurrent.futures.process import BrokenProcessPool
-from itertools import repeat
 
 from more_itertools import constrained_batches
 
-from ledger.admission.inspection import Extractor, Inspected, inspect_all
-from ledger.errors import Rejection, UnreachableError
+from ledger.admission.inspection import Event, Extractor, Inspected, inspect_all, inspect_share
+from ledger.errors import UnreachableError
 from ledger.limits import KIB
 from ledger.workers import worker_pool
 
@@ -21,7 +20,7 @@ _MOST_WORKERS = 3  # more would only wait for admission and the projector
 class InspectionPool:
     def __init__(self, extractor: Extractor | None = None) -> None:
         self._extractor = extractor
-        self._workers: ProcessPoolExecutor | None = None
+        self._workers: Executor | None = None
 
     async def inspect(self, envelopes: list[bytes]) -> list[Inspected]:
         """One answer for each envelope, in order."""
@@ -31,7 +30,7 @@ class InspectionPool:
         loop = asyncio.get_running_loop()
         try:
             shares = [
-                loop.run_in_executor(workers, _inspect_away, share, self._extractor)
+                loop.run_in_executor(workers, inspect_share, share, self._extractor)
                 for share in shares_of(envelopes)
             ]
             found = [inspected for share in await asyncio.gather(*shares) for inspected in share]
@@ -39,26 +38,20 @@ class InspectionPool:
             if self._workers is workers:
                 self.close()
             raise UnreachableError("an inspection worker died; nothing was admitted, send again") from error
-        return list(map(_swap_envelope, found, repeat(b""), envelopes))
+        for event, raw in zip(found, envelopes, strict=True):
+            if isinstance(event, Event):
+                event.envelope = event.envelope or raw
+        return found
 
     def close(self) -> None:
         if self._workers:
-            self._workers.shutdown(wait=False, cancel_futures=True)
+            self._workers.shutdown(cancel_futures=True)
             self._workers = None
 
 
-def inspectors() -> ProcessPoolExecutor:
+def inspectors() -> Executor:
     return worker_pool(min(os.cpu_count() or 1, _MOST_WORKERS), yielding=True)
 
 
 def shares_of(envelopes: list[bytes]) -> list[list[bytes]]:
     return list(map(list, constrained_batches(envelopes, _SHARE_BYTES, strict=False))) or [[]]
-
-
-def _inspect_away(envelopes: list[bytes], extractor: Extractor | None) -> list[Inspected]:
-    """An envelope that came in its fixed spelling need not travel back."""
-    return list(map(_swap_envelope, inspect_all(envelopes, extractor), envelopes, repeat(b"")))
-
-
-def _swap_envelope(event: Inspected, old: bytes, new: bytes) -> Inspected:
-    return event if isinstance(event, Rejection) or event.envelope != old else event._replace(envelope=new)

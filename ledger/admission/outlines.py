@@ -1,6 +1,6 @@
 """What admission needs to know of a manifest, which is little."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from ledger.encoding import instants
 from ledger.manifests.environment import Hardware
@@ -9,7 +9,7 @@ from ledger.manifests.primary import metric_key, primary_of
 from ledger.manifests.run import RunSpec, source_of
 
 
-class Claim(NamedTuple):
+class Claim(Struct, frozen=True, gc=False):
     """What a run says that it measured."""
 
     implementation: str
@@ -22,7 +22,7 @@ class Claim(NamedTuple):
     observed: int
 
 
-class Outline(NamedTuple):
+class Outline(Struct, frozen=True, gc=False):
     digest: str
     kind: str
     claim: Claim | None = None

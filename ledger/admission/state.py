@@ -1,27 +1,24 @@
 """The state that admission keeps, in a disposable SQLite file so that memory stays flat."""
 
 from bisect import insort
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-
-import orjson
 
 from ledger.admission.event_table import EVENTS_SCHEMA, EventTable
 from ledger.admission.inspection import Event, Inspected, inspect_entry
 from ledger.admission.judge import judge
-from ledger.admission.outlines import Claim, Outline
-from ledger.admission.pending import Additions, StoredManifest
-from ledger.admission.rules.reruns import likenesses
-from ledger.encoding import instants
+from ledger.admission.pending import StoredManifest
+from ledger.admission.recorder import Recorder, outline_from
 from ledger.errors import Code, Rejection, UpgradeRequiredError, quoted
 from ledger.events.entry import spell_entry
-from ledger.events.logged import Ingestion, LoggedEvent
+from ledger.events.logged import Ingestion
 from ledger.events.types import EventType
 from ledger.events.verdict import Verdict
 from ledger.storage.disposable import open_disposable, remove_database
 from ledger.storage.manifest_index import INDEX_SCHEMA, IndexMerger, manifests_among
-from ledger.storage.sql import insert_rows, json_list
+from ledger.storage.sql import json_list, rows_with_digests
 
 _VERSION = 4
 _SCHEMA = f"""
@@ -38,6 +35,7 @@ CREATE TABLE saved (size INTEGER NOT NULL, root BLOB);
 INSERT INTO saved VALUES (0, NULL);
 """
 _STORED = f"SELECT manifests.* FROM {manifests_among()}"
+_LOGGED = f"SELECT id FROM {rows_with_digests('events', 'id')}"
 _REMEMBERED = 1000
 
 
@@ -49,7 +47,9 @@ class Admission:
 
     saved_root: bytes | None
     last_at: int
-    _contexts: dict[str, StoredManifest]
+    _remembered: dict[str, StoredManifest]
+    _unlogged: set[str]  # ids of ingestions, and
+    _unstored: set[str]  # digests of manifests, that are known not to be on the ledger
 
     def __init__(self, path: Path, origin: str) -> None:
         self._path = path
@@ -58,29 +58,54 @@ class Admission:
 
     @property
     def size(self) -> int:
-        return self.events.size
+        return self._recorder.size
+
+    @contextmanager
+    def expecting(self, events: Iterable[Inspected]) -> Iterator[None]:
+        """Within this block, those of `events` that ingest share their look-ups and their inserts.
+
+        No verdict changes: any other question to the tables is put only once the rows so far are in them.
+        """
+        coming = {e.id: e for e in events if isinstance(e, Event) and e.type == EventType.MANIFESTS_INGESTED}
+        if coming:
+            self._unlogged = set(coming).difference(self._column(_LOGGED, json_list(coming)))
+            carried = {outline.digest for id_ in self._unlogged for outline in coming[id_].outlines}
+            self._unstored = carried.difference(self.manifests(carried))
+        try:
+            yield
+        finally:
+            self._unlogged, self._unstored = set(), set()
+        self._recorder.flush()
 
     def admit(self, event: Inspected, at: int) -> Verdict:
         """Decide `event` as the next entry, at time `at` or that of the entry before, whichever is later."""
         if isinstance(event, Rejection):
             return Verdict.rejected(event)
         at = max(at - at % 1000, self.last_at)
+        is_expected = event.id in self._unlogged
+        if not is_expected:
+            self._recorder.flush()
         try:
             if event.ledger != self.origin:
                 raise Rejection(
                     Code.WRONG_LEDGER, f"ledger: this is {self.origin}, not {quoted(event.ledger)}"
                 )
-            if earlier := self.events.find(event.id):
+            if not is_expected and (earlier := self.events.find(event.id)):
                 return Verdict("duplicate", event.id, earlier.index)
             additions = judge(event, at, self.events, self)
         except Rejection as rejection:
             return Verdict.rejected(rejection, event.id)
         if additions is None:
             return Verdict("unchanged", event.id)
-        index = self.size
-        self._record(LoggedEvent(index, event.id, at, event.type, event.signer, event.data), additions)
-        self._record_mentions(index, event)
-        new_runs = sum(1 for outline in additions.manifests if outline.claim)
+        index, self.last_at, new_runs = self.size, at, 0
+        self._recorder.add(event, at, additions)
+        if not is_expected:
+            self._recorder.flush()
+        self._unlogged.discard(event.id)
+        for outline in additions.manifests:
+            self._unstored.discard(outline.digest)
+            self._remembered.pop(outline.digest, None)
+            new_runs += outline.claim is not None
         entry = spell_entry(at, event.envelope)
         return Verdict("accepted", event.id, index, new_runs=new_runs, entry=entry, at=at)
 
@@ -103,6 +128,7 @@ class Admission:
 
     def save(self, root: bytes) -> None:
         """Keep what was admitted. Call it only when all of that is in the log, whose root is `root`."""
+        self._recorder.flush()
         self._index.merge_if_due()
         self._connection.execute("UPDATE saved SET size = ?, root = ?", (self.size, root))
         self._connection.execute("COMMIT")
@@ -123,15 +149,19 @@ class Admission:
         self._connection.close()
 
     def manifests(self, digests: Collection[str]) -> dict[str, StoredManifest]:
-        found = {digest: self._contexts[digest] for digest in digests if digest in self._contexts}
-        wanted = json_list(set(digests).difference(found))
-        for digest, kind, position, host, detail in self._connection.execute(_STORED, (wanted,)):
+        wanted = set(digests) - self._unstored
+        found = {digest: self._remembered[digest] for digest in wanted if digest in self._remembered}
+        if len(found) == len(wanted):
+            return found
+        if len(self._remembered) > _REMEMBERED:
+            self._remembered.clear()
+        for digest, kind, position, host, detail in self._query(_STORED, json_list(wanted - found.keys())):
             stored = found.get(digest) or found.setdefault(
-                digest, StoredManifest(_outline(digest, kind, detail), [])
+                digest, StoredManifest(outline_from(digest, kind, detail), [])
             )
             insort(stored.ingestions, Ingestion(position, host))
-            if kind in ("BenchmarkProtocol", "ExecutionEnvironment") and len(self._contexts) < _REMEMBERED:
-                self._contexts[digest] = stored  # nearly every event names these
+            if kind != "BenchmarkRun":  # many events name or carry the same
+                self._remembered[digest] = stored
         return found
 
     def alias_claims(self, alias: str) -> Iterator[int]:
@@ -144,50 +174,21 @@ class Admission:
         return self._column("SELECT signer FROM artifacts WHERE digest = ?", artifact)
 
     def named_artifacts(self) -> Iterator[str]:
-        return (digest for [digest] in self._connection.execute("SELECT DISTINCT digest FROM artifacts"))
+        return self._column("SELECT DISTINCT digest FROM artifacts")
 
     def issued(self, index: int) -> int:
         return int(next(self._column("SELECT issued FROM issue_times WHERE position = ?", index)))
 
     def open_events(self, day: int, signer: str | None = None) -> int:
         query = "SELECT count(*) FROM open_events WHERE day = ? AND signer = coalesce(?, signer)"
-        return int(self._connection.execute(query, (day, signer)).fetchone()[0])
+        return int(next(self._column(query, day, signer)))
 
-    def _record(self, logged: LoggedEvent, additions: Additions) -> None:
-        if (
-            logged.type in (EventType.RUN_ATTESTED, EventType.RUN_DISPUTED)
-            and self.events.key(logged.signer).registered is None
-        ):
-            self._connection.execute(
-                "INSERT INTO open_events VALUES (?, ?)", (logged.at // instants.DAY, logged.signer)
-            )
-        self.events.add(logged)
-        self.last_at = logged.at
-        host = logged.data.get("host")
-        rows = [
-            (outline.digest, outline.kind, logged.index, host, _detail(outline))
-            for outline in additions.manifests
-        ]
-        insert_rows(self._connection, "manifests", rows)
-        for digest in self._contexts.keys() & (outline.digest for outline in additions.manifests):
-            del self._contexts[digest]
+    def _query(self, query: str, *values: object) -> Iterator[Any]:
+        self._recorder.flush()
+        return self._connection.execute(query, values)
 
-    def _record_mentions(self, index: int, event: Event) -> None:
-        """Kept under any rules, since a later version asks about the whole log."""
-        aliases = set(event.data.get("aliases", {}).values())
-        insert_rows(self._connection, "aliases", [(alias, index) for alias in aliases])
-        if event.artifacts:
-            named = [(digest, event.signer) for digest in event.artifacts]
-            self._connection.executemany("INSERT OR IGNORE INTO artifacts VALUES (?, ?)", named)
-        if event.type == EventType.RERUN_REPORTED:
-            insert_rows(
-                self._connection, "reruns", [(x, index) for x in likenesses(event.signer, event.data)]
-            )
-        if "key" in event.data or "policy" in event.data:
-            self._connection.execute("INSERT INTO issue_times VALUES (?, ?)", (index, event.issued))
-
-    def _column(self, query: str, value: object) -> Iterator[Any]:
-        return (found for [found] in self._connection.execute(query, (value,)))
+    def _column(self, query: str, *values: object) -> Iterator[Any]:
+        return (found for [found] in self._query(query, *values))
 
     def _open(self) -> None:
         self._connection = open_disposable(self._path, _SCHEMA, _VERSION, cache_mib=20).conn
@@ -198,15 +199,6 @@ class Admission:
         self._connection.execute("BEGIN")
         size, self.saved_root = self._connection.execute("SELECT size, root FROM saved").fetchone()
         self.events = EventTable(self._connection, size)
-        self._contexts = {}
+        self._recorder = Recorder(self._connection, self.events)
+        self._remembered, self._unlogged, self._unstored = {}, set(), set()
         self.last_at = self.events.at(size - 1).at if size else 0
-
-
-def _detail(outline: Outline) -> bytes:
-    return orjson.dumps(tuple(outline.claim) if outline.claim else outline.hardware)
-
-
-def _outline(digest: str, kind: str, detail: bytes) -> Outline:
-    if kind == "BenchmarkRun":
-        return Outline(digest, kind, claim=Claim(*orjson.loads(detail)))
-    return Outline(digest, kind, hardware=orjson.loads(detail))

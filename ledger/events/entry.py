@@ -1,6 +1,7 @@
 """Entries, the leaves of the log: `{"at":"<time sequenced>","event":<envelope>}`."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple, cast
 
 import orjson
@@ -20,7 +21,7 @@ class Entry(NamedTuple):
 
 
 def spell_entry(at: int, envelope: bytes) -> bytes:
-    return b'{"at":"%b","event":%b}' % (instants.spell(at).encode(), envelope)
+    return b'{"at":"%b","event":%b}' % (_spelled(at), envelope)
 
 
 def split_entry(entry: bytes) -> tuple[int, bytes]:
@@ -41,3 +42,9 @@ def read_entry(entry: bytes) -> Entry:
     at, spelled = split_entry(entry)
     envelope = Envelope.parse(spelled)
     return Entry(at, envelope, cast(Payload, orjson.loads(envelope.payload)))
+
+
+@lru_cache(1)
+def _spelled(at: int) -> bytes:
+    """Events that are admitted together share their time."""
+    return instants.spell(at).encode()

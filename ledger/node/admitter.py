@@ -57,9 +57,11 @@ class Admitter:
                 await self.save_if_due()
                 await pace.breathe()
 
-    def admit(self, event: Inspected) -> Verdict:
-        with self._guarded():
-            return self._state.admit(event, self.clock.read(self._state.last_at))
+    def admit(self, events: list[Inspected]) -> list[Verdict]:
+        admission = self._state
+        at = self.clock.read(admission.last_at)
+        with self._guarded(), admission.expecting(events):
+            return [admission.admit(event, at) for event in events]
 
     def erased(self) -> frozenset[str]:
         """The artifacts that the log has erased. Nothing tentative may be pending."""

@@ -4,10 +4,9 @@ import asyncio
 import time
 from collections import deque
 
+from ledger.admission.inspection import Packed
 from ledger.limits import MIB
 from ledger.node.tasks import signalled
-
-Packed = tuple[int, bytes]  # an entry's time, and its extract
 
 _STEP_BYTES = 8 * MIB
 _MOST_BYTES = 3 * _STEP_BYTES

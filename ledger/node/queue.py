@@ -68,12 +68,17 @@ class Queue:
             raise UnreachableError(str(outcome))
         return outcome
 
-    def take(self) -> Waiting | None:
-        while self._waiting:
-            if not (waiting := self._waiting.popleft()).batch.outcome.done():
-                return waiting
-        self.arrived.clear()
-        return None
+    def take(self, most: int, most_bytes: int) -> list[Waiting]:
+        """The next events, which but for the last have envelopes of no more than `most_bytes` in all."""
+        taken: list[Waiting] = []
+        while self._waiting and len(taken) < most and most_bytes >= 0:
+            batch, event = waiting = self._waiting.popleft()
+            if not batch.outcome.done():
+                taken.append(waiting)
+                most_bytes -= 0 if isinstance(event, Rejection) else len(event.envelope)
+        if not taken:
+            self.arrived.clear()
+        return taken
 
     def put_back(self, taken: list[Waiting]) -> None:
         self._waiting.extendleft(reversed(taken))

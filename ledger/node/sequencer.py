@@ -5,12 +5,12 @@ import time
 from dataclasses import dataclass
 
 from ledger import limits
-from ledger.admission.inspection import Event
+from ledger.admission.inspection import Event, Packed
+from ledger.events.entry import spell_entry
 from ledger.events.verdict import Verdict
 from ledger.jetstream.streams import LostRaceError
 from ledger.node.admitter import Admitter
 from ledger.node.clock import ClockError
-from ledger.node.extracts import Packed
 from ledger.node.follower import Follower
 from ledger.node.local_log import LocalLog
 from ledger.node.metrics import Metrics
@@ -25,6 +25,9 @@ from ledger.tlog.tiles import ENTRY_BYTES
 log = logging.getLogger(__name__)
 
 _INLINE_BYTES = 32 * limits.KIB  # sealed sooner than a thread could be woken
+_AT_ONCE, _BYTES_AT_ONCE = 32, 128 * limits.KIB  # admitted together, in about 2 ms
+# Kept free in a block: for an entry of the greatest size, and for what makes entries of the envelopes before it.
+_LAST_BYTES = 2 + ENTRY_BYTES + _AT_ONCE * (2 + len(spell_entry(0, b"")))
 
 
 @dataclass
@@ -83,12 +86,15 @@ class Sequencer:
         """Decide waiting events until another might not fit the block. A crash here leaves no trace."""
         taken: list[Waiting] = []
         verdicts: list[Verdict] = []
-        room, pace = BUNDLE_BYTES, Pace()
-        while room >= 2 + ENTRY_BYTES and len(taken) < limits.BATCH_EVENTS and (waiting := self.queue.take()):
-            verdict = self.admitter.admit(waiting.event)
-            taken.append(waiting)
-            verdicts.append(verdict)
-            room -= 2 + len(verdict.entry) if verdict.entry else 0
+        spare, pace = BUNDLE_BYTES - _LAST_BYTES, Pace()
+        while spare >= 0 and len(taken) < limits.BATCH_EVENTS:
+            most = min(_AT_ONCE, limits.BATCH_EVENTS - len(taken))
+            if not (some := self.queue.take(most, min(spare, _BYTES_AT_ONCE))):
+                break
+            decided = self.admitter.admit([waiting.event for waiting in some])
+            taken += some
+            verdicts += decided
+            spare -= sum(2 + len(verdict.entry) for verdict in decided if verdict.entry)
             await pace.breathe()
         return taken, verdicts
 

@@ -8,10 +8,9 @@ from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
 
-from ledger.admission.inspection import Event, inspect_entry
+from ledger.admission.inspection import Event, Packed, inspect_entries
 from ledger.admission.inspection_pool import inspectors
 from ledger.errors import Rejection
-from ledger.node.extracts import Packed
 from ledger.workers import worker_pool
 from projections.views.extracts import packed_extract, unpacked
 from projections.views.projector import Projector
@@ -34,7 +33,7 @@ class InProcess:
         self._projector = views.open()
 
     def inspect(self, entries: list[bytes]) -> Callable[[], list[Inspection]]:
-        return lambda: _inspect(entries)
+        return lambda: inspect_entries(entries, packed_extract)
 
     def project(self, batch: list[Packed], root: bytes) -> None:
         self._projector.apply(starmap(unpacked, batch), root, whole=True)
@@ -55,7 +54,7 @@ class InWorkers:
 
     def inspect(self, entries: list[bytes]) -> Callable[[], list[Inspection]]:
         """Start on some entries. The result waits for their inspections."""
-        return self._inspectors.submit(_inspect, entries).result
+        return self._inspectors.submit(inspect_entries, entries, packed_extract).result
 
     def project(self, batch: list[Packed], root: bytes) -> None:
         self._in_flight.append(self._projector.submit(_project, self._views, batch, root))
@@ -76,18 +75,6 @@ class InWorkers:
 
 
 ReplayExecutor = InProcess | InWorkers
-
-
-def _inspect(entries: list[bytes]) -> list[Inspection]:
-    inspections: list[Inspection] = []
-    for entry in entries:
-        try:
-            at, event = inspect_entry(entry, packed_extract)
-            # A replay writes no entry, so the envelope need not travel back.
-            inspections.append((at, event._replace(envelope=b"")))
-        except Rejection as rejection:
-            inspections.append(rejection)
-    return inspections
 
 
 _own_projector = cache(ViewsFile.open)

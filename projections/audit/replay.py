@@ -8,11 +8,10 @@ from pathlib import Path
 
 from more_itertools import constrained_batches
 
-from ledger.admission.inspection import Event
+from ledger.admission.inspection import Event, Packed
 from ledger.admission.state import Admission
 from ledger.errors import Rejection
 from ledger.limits import KIB, MIB
-from ledger.node.extracts import Packed
 from ledger.tlog.notes import VerifierKey
 from ledger.tlog.tree import EMPTY_ROOT, Frontier, Head
 from ledger.verification.findings import AuditError
@@ -56,13 +55,17 @@ class Replay:
             del first
             batch: list[Packed] = []
             weight = 0
-            for leaf, inspection in inspected:
-                at, event = self._admitted(edge.size, inspection)
-                edge.append(leaf.hash)
+            for share, inspections in inspected:
+                with self._admission.expecting(
+                    each[1] for each in inspections if not isinstance(each, Rejection)
+                ):
+                    for leaf, inspection in zip(share, inspections, strict=True):
+                        at, event = self._admitted(edge.size, inspection)
+                        edge.append(leaf.hash)
+                        if edge.size > self._projected:
+                            batch.append((at, event.extract))
+                        weight += len(leaf.entry)
                 on_growth(edge.size)
-                if edge.size > self._projected:
-                    batch.append((at, event.extract))
-                weight += len(leaf.entry)
                 if weight >= BATCH_BYTES:
                     self._commit(executor, batch, edge)
                     batch, weight = [], 0
@@ -111,10 +114,10 @@ def _shares(leaves: Iterable[Leaf], failures: list[AuditError]) -> Iterator[Sequ
 
 def _inspected(
     executor: ReplayExecutor, shares: Iterable[Sequence[Leaf]]
-) -> Iterator[tuple[Leaf, Inspection]]:
+) -> Iterator[tuple[Sequence[Leaf], list[Inspection]]]:
     started = ((share, executor.inspect([leaf.entry for leaf in share])) for share in shares)
     ahead = deque(islice(started, _SHARES_AHEAD))
     while ahead:
         share, result = ahead.popleft()
         ahead.extend(islice(started, 1))
-        yield from zip(share, result(), strict=True)
+        yield share, result()

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from more_itertools import constrained_batches
 
 from ledger import limits
+from ledger.admission.inspection import Packed
 from ledger.errors import UnreachableError
-from ledger.node.extracts import Packed
 from ledger.storage.disposable import is_damage
 from ledger.storage.folder import DataFolder
 from ledger.storage.reader import ReplicaReader

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from ledger.admission.inspection import inspect_entry
+from ledger.admission.inspection import inspect_entries
 from ledger.events.envelope import Envelope, sign_event
 from projections.queries.runs.detail import get_manifest
 from projections.queries.snapshot import DamagedViewsError
@@ -25,7 +25,7 @@ def test_integers_spelled_as_floats_give_one_extract(bench):
         respelled = payload.replace(b":1000", b":1e3").replace(b"[1000", b"[1000.0")
         assert respelled != payload
         entry = bench.submit(Envelope.sign(key, respelled).spell()).entry
-        at, event = inspect_entry(entry, packed_extract)
+        [(at, event)] = inspect_entries([entry], packed_extract)
         assert repr(unpacked(at, event.extract)) == repr(extract_entry(entry))
     assert bench.ask(get_manifest, digest(elsewhere)) == elsewhere
 

@@ -1,0 +1,67 @@
+"""The rows that admitted events add to admission's tables."""
+
+import sqlite3
+from collections import defaultdict
+
+import orjson
+from msgspec.structs import astuple
+
+from ledger.admission.event_table import EventTable
+from ledger.admission.inspection import Event
+from ledger.admission.outlines import Claim, Outline
+from ledger.admission.pending import Additions
+from ledger.admission.rules.reruns import likenesses
+from ledger.encoding import instants
+from ledger.events.logged import LoggedEvent
+from ledger.events.types import EventType
+from ledger.storage.sql import insert_rows
+
+_OPEN_TYPES = {EventType.RUN_ATTESTED, EventType.RUN_DISPUTED}
+
+
+class Recorder:
+    """Holds rows back until `flush`, since a statement costs several times as much as a row."""
+
+    def __init__(self, connection: sqlite3.Connection, events: EventTable) -> None:
+        self._connection, self._events = connection, events
+        self.size = events.size
+        self._logged: list[LoggedEvent] = []
+        self._rows: defaultdict[str, list[tuple[object, ...]]] = defaultdict(list)
+
+    def add(self, event: Event, at: int, additions: Additions) -> None:
+        """Every row is kept under any rules, since a later version asks about the whole log."""
+        index, data, signer, rows = self.size, event.data, event.signer, self._rows
+        self.size += 1
+        self._logged.append(LoggedEvent(index, event.id, at, event.type, signer, data))
+        host = data.get("host")
+        rows["manifests"] += [
+            (new.digest, new.kind, index, host, _detail(new)) for new in additions.manifests
+        ]
+        if "aliases" in data:
+            rows["aliases"] += [(alias, index) for alias in set(data["aliases"].values())]
+        if event.artifacts:
+            rows["artifacts"] += [(digest, signer) for digest in event.artifacts]
+        if event.type == EventType.RERUN_REPORTED:
+            rows["reruns"] += [(likeness, index) for likeness in likenesses(signer, data)]
+        if "key" in data or "policy" in data:
+            rows["issue_times"].append((index, event.issued))
+        if event.type in _OPEN_TYPES and self._events.key(signer).registered is None:
+            rows["open_events"].append((at // instants.DAY, signer))
+
+    def flush(self) -> None:
+        if self._logged:
+            self._events.add(*self._logged)
+            for table, rows in self._rows.items():
+                insert_rows(self._connection, table, rows, "ON CONFLICT DO NOTHING" * (table == "artifacts"))
+            self._logged.clear()
+            self._rows.clear()
+
+
+def outline_from(digest: str, kind: str, detail: bytes) -> Outline:
+    if kind == "BenchmarkRun":
+        return Outline(digest, kind, claim=Claim(*orjson.loads(detail)))
+    return Outline(digest, kind, hardware=orjson.loads(detail))
+
+
+def _detail(outline: Outline) -> bytes:
+    return orjson.dumps(astuple(outline.claim) if outline.claim else outline.hardware)
