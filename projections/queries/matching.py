@@ -2,14 +2,19 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
+from typing import Literal
 
 from ledger.importers import gpus
 from projections.queries.snapshot import Snapshot
+from projections.views.terms import any_of
+
+Vocabulary = Literal["search_terms", "group_vocabulary"]
 
 # SQLite's older Unicode tables split words at these few letters, and the index cannot match a phrase.
 _WORD = re.compile(r"[^\W_\u19b0-\u19c0\u19c8\u19c9\u1cf2\u1cf3]+")
 _MOST_WORDS = 16
-_MOST_COMPLETIONS = 12
+_MOST_COMPLETIONS = {"search_terms": 12, "group_vocabulary": 48}  # many axes have a size such as 4096
 
 
 def words_of(text: str) -> list[str]:
@@ -18,7 +23,8 @@ def words_of(text: str) -> list[str]:
 
 def search_expression(snapshot: Snapshot, text: str) -> str:
     """An FTS5 query for rows in which each word of `text` begins some word. No syntax gets through."""
-    return " AND ".join(_beginning_with(snapshot, word) for word in words_of(text)[:_MOST_WORDS]) or '""'
+    words = words_of(text)[:_MOST_WORDS]
+    return " AND ".join(beginning_with(snapshot, "search_terms", word) for word in words) or '""'
 
 
 def hardware_matching(snapshot: Snapshot, text: str) -> list[str]:
@@ -27,16 +33,32 @@ def hardware_matching(snapshot: Snapshot, text: str) -> list[str]:
     return [product for product in products if gpus.is_named(text, product)]
 
 
-def _beginning_with(snapshot: Snapshot, word: str) -> str:
-    """FTS5 reads every match of a prefix before it gives the first, but whole words only as far as needed.
+def beginning_with(snapshot: Snapshot, vocabulary: Vocabulary, start: str) -> str:
+    """FTS5 reads every match of a prefix before it gives the first, but whole terms only as far as needed.
 
-    So a prefix with few completions is spelled out. The index folds accents, which are therefore left to it.
+    So a prefix with few completions is spelled out. The index of runs folds accents, which are therefore left to it.
     """
-    query = "SELECT term FROM search_terms WHERE term >= ? LIMIT 1"
     terms: list[str] = []
-    while word.isascii() and len(terms) <= _MOST_COMPLETIONS:
-        term = snapshot.value(query, (terms[-1] + "\x01" if terms else word,))
-        if term is None or not term.startswith(word):
-            return "(" + " OR ".join(f'"{term}"' for term in terms or [word]) + ")"
+    while start.isascii() and len(terms) <= _MOST_COMPLETIONS[vocabulary]:
+        term = _term_from(snapshot, vocabulary, terms[-1] + "\x01" if terms else start)
+        if term is None or not term.startswith(start):
+            return any_of(terms or [start])
         terms.append(term)
-    return f'"{word}"*'
+    return any_of([start], "*")
+
+
+def terms_among(snapshot: Snapshot, vocabulary: Vocabulary, guesses: Iterable[str]) -> list[str]:
+    """Those that the index has. Each look at it passes over all the guesses before the term that it finds."""
+    found: list[str] = []
+    term: str | None = ""
+    for guess in sorted(set(guesses)):
+        if term is not None and term < guess:
+            term = _term_from(snapshot, vocabulary, guess)
+        if term == guess:
+            found.append(guess)
+    return found
+
+
+def _term_from(snapshot: Snapshot, vocabulary: Vocabulary, least: str) -> str | None:
+    term: str | None = snapshot.value(f"SELECT term FROM {vocabulary} WHERE term >= ? LIMIT 1", (least,))
+    return term

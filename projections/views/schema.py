@@ -230,6 +230,8 @@ CREATE VIRTUAL TABLE group_terms USING fts5 (
     since UNINDEXED,             -- the index from which the row holds
     detail = none, columnsize = 0, tokenize = "ascii tokenchars '=~.-'"
 );
+INSERT INTO group_terms (group_terms, rank) VALUES ('automerge', 2);  -- a term is looked for in every segment
+CREATE VIRTUAL TABLE group_vocabulary USING fts5vocab (group_terms, instance);
 CREATE VIRTUAL TABLE credits USING fts5 (
     terms,                       -- rowid: an implementation; its authors and project
     detail = none, columnsize = 0, tokenize = ascii

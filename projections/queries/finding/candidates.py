@@ -14,7 +14,7 @@ from ledger.manifests.named import AxisValue
 from projections.policy.shapes import Computation
 from projections.policy.spellings import Wording, axis_keys, dtype_of, slips_of, wording_of
 from projections.queries.finding.wanted import MOST_AXES, Wanted
-from projections.queries.matching import hardware_matching
+from projections.queries.matching import beginning_with, hardware_matching, terms_among
 from projections.queries.paging import NEWEST
 from projections.queries.references import digests_named
 from projections.queries.snapshot import Snapshot
@@ -41,7 +41,8 @@ class Candidates:
             self._wording = Wording(core[:-1], (*qualifiers, core[-1]))
         self._is_a_name = bool(core) and self._exists(self._by_stem)
         self._has_words = self._is_a_name or self._exists(self._by_words)
-        self._rest = [self.hardware, self.dtype, *starmap(value_condition, self.wanted.axes)]
+        self.sizes = list(starmap(self._with_value, self.wanted.axes))
+        self._rest = [self.hardware, self.dtype, *self.sizes]
 
     def is_operation(self, computation: Computation) -> bool:
         """Of one that was offered. Where some operation is called just so, a fused one is no exact match."""
@@ -73,7 +74,10 @@ class Candidates:
             for length in range(len(core), 0, -1)
         ]
         guesses = [*parts[:1], slips_of(self._wording.stem), *parts[1:]]
-        guess = next(filter(self._exists, (any_of(map(terms.stem_term, stems)) for stems in guesses)), None)
+        known = (
+            terms_among(self._snapshot, "group_vocabulary", map(terms.stem_term, stems)) for stems in guesses
+        )
+        guess = next(filter(self._exists, map(any_of, filter(None, known))), None)
         return [(True, guess)] if guess else []
 
     def terms_by_group(self, conditions: Iterable[str], before: int, most: int) -> dict[int, str]:
@@ -95,6 +99,11 @@ class Candidates:
 
     def _exists(self, condition: str) -> bool:
         return bool(self.terms_by_group([condition], NEWEST, 1))
+
+    def _with_value(self, axis: str, value: AxisValue) -> str:
+        if not axis:
+            return beginning_with(self._snapshot, "group_vocabulary", terms.value_term("", value))
+        return any_of(terms.value_term(key, value) for key in axis_keys(axis))
 
     @property
     def _relatives(self) -> str:
@@ -124,7 +133,3 @@ class Candidates:
     @cached_property
     def _end(self) -> int:
         return self._snapshot.next_id("groups")
-
-
-def value_condition(axis: str, value: AxisValue) -> str:
-    return any_of((terms.value_term(key, value) for key in axis_keys(axis)), "" if axis else "*")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ledger.manifests.named import AxisValue
 from projections.policy.spellings import axis_keys
 from projections.queries.finding import nearness
-from projections.queries.finding.candidates import Candidates, value_condition
+from projections.queries.finding.candidates import Candidates
 from projections.queries.paging import NEWEST
 from projections.views.terms import any_of, octave_of, octave_term
 
@@ -38,7 +38,9 @@ def groups_outward(candidates: Candidates) -> Iterator[tuple[float, int]]:
     The nearest cell is read next, and divided by an axis if it fills a page. So a sparse part costs one query.
     Only the search for the first goes on beyond `_USUAL_PAGES`. What has been read is then all that is left to give.
     """
-    axes = [_AxisRings(name, value) for name, value in candidates.wanted.axes]
+    axes = [
+        _AxisRings(*axis, same) for axis, same in zip(candidates.wanted.axes, candidates.sizes, strict=True)
+    ]
     cells, found = sorted(_undivided(candidates, len(axes))), list[tuple[float, int]]()
     pages, most = 0, _MOST_PAGES
     while True:
@@ -74,8 +76,8 @@ def _undivided(candidates: Candidates, axes: int) -> Iterator[_Cell]:
 
 
 class _AxisRings:
-    def __init__(self, name: str, value: AxisValue) -> None:
-        self._name, self._value, self._keys = name, value, axis_keys(name)
+    def __init__(self, name: str, value: AxisValue, same: str) -> None:
+        self._name, self._value, self._same, self._keys = name, value, same, axis_keys(name)
         # Terms are `4096=m`. Read backward they begin with the axis, which a pattern finds several times faster.
         keys = "|".join(key[::-1] for key in self._keys)
         self._stated = re.compile(f" (?:{keys})=([^ ]*)" if name else "=([^ ]*)")
@@ -90,7 +92,7 @@ class _AxisRings:
 
         A size on any axis would need prefixes, of which FTS5 reads every match. So it takes the axes in `terms`.
         """
-        same = value_condition(self._name, self._value)
+        same = self._same
         if not octave_of(self._value):
             return [(1, same), (nearness.OTHER_VALUE, f"NOT {same}")]
         keys = self._keys if self._name else sorted(set(_AXIS_KEY.findall(" ".join(terms))))
