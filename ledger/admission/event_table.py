@@ -43,6 +43,7 @@ CREATE INDEX events_by_successor ON events ({_SUCCESSOR}) WHERE {_IS_SUPERSESSIO
 """
 
 _BY_ID = is_digest("id")
+_OF_TYPE = "type = +?1"  # a bare value might suit a partial index, so SQLite would compile anew for each
 _REMEMBERED = 20_000
 _COLUMNS = "position, id, at, type, signer, data"
 _SWAYING_OTHERS = {EventType.KEY_REGISTERED, EventType.KEY_REVOKED, EventType.EVENT_WITHDRAWN}
@@ -151,12 +152,12 @@ class EventTable:
         return next(self._each_about(target, type_, before, newest_first=True), None)
 
     def last_of_type(self, type_: str) -> LoggedEvent | None:
-        query = f"SELECT {_COLUMNS} FROM events WHERE type = ? AND position < ? ORDER BY 1 DESC LIMIT 1"
+        query = f"SELECT {_COLUMNS} FROM events WHERE {_OF_TYPE} AND position < ?2 ORDER BY 1 DESC LIMIT 1"
         stored = map(_logged, self._connection.execute(query, (type_, self.size)))
         return next((event for event in [*self._supposed, *stored] if event.type == type_), None)
 
     def of_type(self, type_: str, since: int = 0) -> list[LoggedEvent]:
-        stored = self._select(f"type = ?1 AND position >= {since:d}", type_)
+        stored = self._select(f"{_OF_TYPE} AND position >= {since:d}", type_)
         return stored + [event for event in self._supposed if event.type == type_]
 
     def supersessions_by(self, run: str) -> list[LoggedEvent]:

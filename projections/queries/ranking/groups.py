@@ -22,7 +22,8 @@ from projections.queries.ranking.sizes import sizes_of
 from projections.queries.references import digests_named, find_group
 from projections.queries.runs.listing import among, run_items
 from projections.queries.snapshot import Snapshot
-from projections.views.rows import GroupRow, ManifestRow, RunRow
+from projections.views.documents import Shown
+from projections.views.rows import GroupRow, RunRow
 
 _EXCLUDED_SHOWN = 100
 _WIDENING = 16
@@ -145,7 +146,8 @@ def group_items(snapshot: Snapshot, groups: Sequence[GroupRow]) -> list[GroupIte
             excluded[group] += unranked
             if score is not None:
                 best[group] = min(score, best.get(group, score))
-    workloads, labels = snapshot.manifests({group.workload for group in groups}), group_labels(snapshot, ids)
+    workloads = snapshot.documents({group.workload for group in groups}, WORKLOAD_KINDS)
+    labels = group_labels(snapshot, ids)
     return [
         _item(g, workloads.get(g.workload), labels[g.id], sizes[g.id].runs, excluded[g.id], best.get(g.id))
         for g in groups
@@ -153,12 +155,12 @@ def group_items(snapshot: Snapshot, groups: Sequence[GroupRow]) -> list[GroupIte
 
 
 def _item(
-    group: GroupRow, workload: ManifestRow | None, label: str, size: int, excluded: int, best: float | None
+    group: GroupRow, workload: Shown | None, label: str, size: int, excluded: int, best: float | None
 ) -> GroupItem:
     return GroupItem(
         id=group.digest,
         comparison_key=group.comparison_key,
-        title=workload.title if workload and workload.kind in WORKLOAD_KINDS else None,
+        title=workload.title if workload else None,
         operation=group.operation,
         workload=group.workload,
         protocol=group.protocol,

@@ -1,6 +1,6 @@
 """Records: of one group, and the latest of all."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from itertools import groupby, islice
 
@@ -17,13 +17,17 @@ from projections.queries.runs.listing import facet_term
 from projections.queries.snapshot import Snapshot
 from projections.views.deferred import DEFERRED_GROUPS, deferred_among
 
+_Step = tuple[
+    int, list[Contender], int
+]  # a record: its group, that group's records, and its place among them
+
 
 def group_records(snapshot: Snapshot, ref: str, paging: Paging) -> Page[Record]:
     """Oldest first."""
     group = find_group(snapshot, ref).id
     records = _records_of(snapshot, group)
     steps, cursor = paging.slice(range(len(records)))
-    return Page[Record](items=[_record(snapshot, group, records, step) for step in steps], next=cursor)
+    return Page[Record](items=_records(snapshot, [(group, records, step) for step in steps]), next=cursor)
 
 
 def latest_records(snapshot: Snapshot, ref: str, most: int) -> tuple[list[Record], int]:
@@ -31,7 +35,7 @@ def latest_records(snapshot: Snapshot, ref: str, most: int) -> tuple[list[Record
     group = find_group(snapshot, ref).id
     records = _records_of(snapshot, group)
     steps = range(len(records))[-most:]
-    return [_record(snapshot, group, records, step) for step in steps], len(records) - len(steps)
+    return _records(snapshot, [(group, records, step) for step in steps]), len(records) - len(steps)
 
 
 def list_records(
@@ -42,8 +46,7 @@ def list_records(
     with closing(_newest(snapshot, source, hardware, before)) as newest:
         found = list(islice(newest, paging.limit + 1))
     page, cursor = paging.cut(found, lambda place: place[1][place[2]].run)
-    group_labels(snapshot, {group for group, _, _ in page})  # all at once
-    return Page[Record](items=[_record(snapshot, *place) for place in page], next=cursor)
+    return Page[Record](items=_records(snapshot, page), next=cursor)
 
 
 def count_records(snapshot: Snapshot) -> int:
@@ -59,10 +62,7 @@ def count_records(snapshot: Snapshot) -> int:
     return stored + sum(len(records_among(Contender._make(row[1:]) for row in rows)) for _, rows in groups)
 
 
-def _newest(
-    snapshot: Snapshot, source: str | None, hardware: str | None, before: int
-) -> Generator[tuple[int, list[Contender], int]]:
-    """Each record as its group, that group's records, and its step among them."""
+def _newest(snapshot: Snapshot, source: str | None, hardware: str | None, before: int) -> Generator[_Step]:
     terms = ["id < ?", "+score NOT NULL"]
     if snapshot.is_current:
         terms.append(f"(EXISTS (SELECT 1 FROM records WHERE run = id) OR +group_id IN {DEFERRED_GROUPS})")
@@ -90,24 +90,32 @@ def _records_of(snapshot: Snapshot, group: int) -> list[Contender]:
     return records_among(map(Contender._make, snapshot.connection.execute(query, (group,))))
 
 
-def _record(snapshot: Snapshot, group_id: int, records: list[Contender], step: int) -> Record:
-    group = snapshot.group(group_id)
-    *before, row = rows_by_id(snapshot, [record.run for record in records[max(step - 1, 0) : step + 1]])
-    kernel = snapshot.documents([row.facts.implementation], IMPLEMENTATION_KINDS).get(
-        row.facts.implementation
-    )
-    return Record(
-        group=group.digest,
-        comparison_key=group.comparison_key,
-        run=row.facts.digest,
-        title=(snapshot.former_metadata(row.facts.id) or row.facts).title,
-        hardware=group.hardware,
-        value=as_doubles(row.facts.value),
-        unit=group.unit,
-        observed_at=row.facts.observed_at,
-        index=row.assessment.position,
-        previous=before[0].facts.digest if before else None,
-        previous_value=as_doubles(before[0].facts.value) if before else None,
-        current=step == len(records) - 1,
-        label=run_label(row.facts, kernel, group, group_labels(snapshot, [group.id])[group.id]),
-    )
+def _records(snapshot: Snapshot, steps: Sequence[_Step]) -> list[Record]:
+    """A few statements read what all of them need."""
+    runs = {record.run for _, records, step in steps for record in records[max(step - 1, 0) : step + 1]}
+    rows = {row.facts.id: row for row in rows_by_id(snapshot, list(runs))}
+    named = {rows[records[step].run].facts.implementation for _, records, step in steps}
+    kernels = snapshot.documents(named, IMPLEMENTATION_KINDS)
+    labels = group_labels(snapshot, {group for group, _, _ in steps})
+    items = []
+    for group_id, records, step in steps:
+        group, (run, _, assessment) = snapshot.group(group_id), rows[records[step].run]
+        previous = rows[records[step - 1].run].facts if step else None
+        items.append(
+            Record(
+                group=group.digest,
+                comparison_key=group.comparison_key,
+                run=run.digest,
+                title=(snapshot.former_metadata(run.id) or run).title,
+                hardware=group.hardware,
+                value=as_doubles(run.value),
+                unit=group.unit,
+                observed_at=run.observed_at,
+                index=assessment.position,
+                previous=previous.digest if previous else None,
+                previous_value=as_doubles(previous.value) if previous else None,
+                current=step == len(records) - 1,
+                label=run_label(run, kernels.get(run.implementation), group, labels[group.id]),
+            )
+        )
+    return items
