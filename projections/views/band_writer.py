@@ -10,20 +10,30 @@ from ledger.storage.sql import json_list
 
 BAND = 100  # runs; a band is split when it has twice as many, and so a group gets its first
 
-_LISTED = "(SELECT value FROM json_each(?2))"
-_TOUCHED = f"""
-    WITH touched AS MATERIALIZED (
-        SELECT DISTINCT group_id AS id, (
-            SELECT max(floor) FROM bands WHERE bands.group_id = scored.group_id AND floor <= score
-        ) AS floor FROM (
-            SELECT group_id, score FROM runs WHERE id > ?1
-            UNION ALL SELECT group_id, score FROM runs WHERE id IN {_LISTED}
-            UNION ALL SELECT group_id, score FROM past_assessments WHERE run IN {_LISTED}
-        ) AS scored WHERE score NOT NULL
+_FLOOR = "(SELECT max(floor) FROM bands WHERE bands.group_id = runs.group_id AND floor <= score)"
+_IS_FIRST_OF_ITS_SCORE = """NOT EXISTS (
+    SELECT 1 FROM runs AS twin WHERE twin.group_id = runs.group_id AND twin.score = runs.score AND +twin.id < runs.id
+)"""
+_ADD = f"""
+    INSERT INTO bands SELECT group_id, {_FLOOR}, count(*), sum({_IS_FIRST_OF_ITS_SCORE}), count(tie_low), max(since)
+    FROM runs WHERE id > ? AND +score NOT NULL AND +group_id IN (SELECT group_id FROM bands) GROUP BY +group_id, 2
+    ON CONFLICT DO UPDATE SET runs = runs + excluded.runs, scores = scores + excluded.scores,
+        intervals = intervals + excluded.intervals, last_change = max(last_change, excluded.last_change)
+    RETURNING group_id, floor, runs
+"""
+_LISTED = "(SELECT value FROM json_each(?1))"
+_LEFT_OR_JOINED = f"""
+    SELECT DISTINCT group_id, {_FLOOR} AS floor FROM (
+        SELECT group_id, score FROM runs WHERE id IN {_LISTED}
+        UNION ALL SELECT group_id, score FROM past_assessments WHERE run IN {_LISTED}
+    ) AS runs WHERE floor NOT NULL
+"""
+_NEWLY_LARGE = f"""
+    WITH grown AS MATERIALIZED (
+        SELECT group_id AS id FROM runs WHERE id IN {_LISTED} UNION SELECT +group_id FROM runs WHERE id > ?2
     )
-    SELECT id, ifnull(floor, -9e999) FROM touched WHERE floor NOT NULL
-        OR EXISTS (SELECT 1 FROM runs WHERE group_id = touched.id AND score NOT NULL LIMIT 1 OFFSET ?3)
-    ORDER BY 1, 2
+    SELECT id, -9e999 FROM grown WHERE id NOT IN (SELECT group_id FROM bands)
+        AND EXISTS (SELECT 1 FROM runs WHERE group_id = grown.id AND score NOT NULL LIMIT 1 OFFSET ?3)
 """
 _IN_BAND = """
     FROM runs WHERE group_id = ?1 AND score >= ?2
@@ -46,8 +56,12 @@ class BandWriter:
         self._displaced.update(runs)
 
     def settle(self) -> None:
-        execute = self._connection.execute
-        for band in execute(_TOUCHED, (self._last, json_list(self._displaced), 2 * BAND)).fetchall():
+        """New runs are added to their bands. A band is counted again when it is full, or a run has moved."""
+        execute, displaced = self._connection.execute, json_list(self._displaced)
+        doubtful = {(group, floor) for group, floor, runs in execute(_ADD, (self._last,)) if runs > 2 * BAND}
+        doubtful.update(execute(_LEFT_OR_JOINED, (displaced,)))
+        doubtful.update(execute(_NEWLY_LARGE, (displaced, self._last, 2 * BAND)))
+        for band in sorted(doubtful):
             [(runs, scores)] = execute(_COUNT, band)
             if runs > 2 * BAND and scores > 1:
                 self._split(*band)

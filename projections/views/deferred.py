@@ -27,12 +27,15 @@ _REWRITTEN = {
 }
 _FORMER = f"SELECT run, cause, {ASSESSMENT_COLUMNS} FROM deferred JOIN main.runs ON id = run AND group_id = its_group"
 _AS_THEY_WILL_BE = ", ".join(
-    f"iif(run IS NULL, {column}, {_REWRITTEN[column]}) AS {column}" if column in _REWRITTEN else column
+    f"iif(id IN (SELECT run FROM deferred), (SELECT {_REWRITTEN[column]} FROM deferred WHERE run = id), {column})"
+    f" AS {column}"
+    if column in _REWRITTEN
+    else column
     for column in ASSESSMENT_COLUMNS.split(", ")
 )
-# A temporary view takes the place of the table of its name.
+# A temporary view takes the place of the table of its name. With a join in it, SQLite would sort for every list.
 _VIEWS = {
-    "runs": f"SELECT {FACT_COLUMNS}, {_AS_THEY_WILL_BE} FROM main.runs LEFT JOIN deferred ON run = id",
+    "runs": f"SELECT {FACT_COLUMNS}, {_AS_THEY_WILL_BE} FROM main.runs",
     "past_assessments": f"SELECT * FROM main.past_assessments UNION ALL {_FORMER}",
     "stretches": "SELECT first_run, last_observed, last_position, last_change, protocols,"
     " 1 AS has_ranked, 1 AS has_unranked FROM main.stretches",

@@ -24,7 +24,7 @@ from projections.views.term_writer import TermWriter
 from projections.views.title_writer import TitleWriter
 
 _MANIFESTS_AT_ONCE = 500
-DEFERRED_AT_ONCE = 2000  # runs; later entries wait for no more than these
+DEFERRED_AT_ONCE = 1000  # runs; later entries wait for no more than these
 
 
 class Progress(NamedTuple):
