@@ -5,10 +5,11 @@ it. Here they gather in a small part, which now and then is merged into the rest
 """
 
 import sqlite3
+from math import isqrt
 
 from ledger.storage.sql import short
 
-GATHERED = 1 << 16
+GATHERED = 1 << 16  # at least
 
 INDEX_SCHEMA = f"""
 CREATE TABLE manifest_index (
@@ -48,7 +49,8 @@ class IndexMerger:
 
     def merge_if_due(self) -> None:
         """Within the caller's transaction, which must be rolled back if this fails."""
-        if (last := self._last()) - self._merged >= GATHERED:
+        # Each commit rewrites the gathered part, and each merge the rest. The two balance at a square root.
+        if (last := self._last()) - self._merged >= GATHERED * max(1, isqrt(last >> 18)):
             gathered = "FROM manifest_index WHERE is_merged = 0"
             self._connection.execute(
                 f"INSERT OR FAIL INTO manifest_index SELECT 1, digits, manifest {gathered}"

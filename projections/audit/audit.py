@@ -90,7 +90,7 @@ def audit(
                 with views.read() as snapshot:
                     named = (
                         digest
-                        for [digest] in snapshot.connection.execute("SELECT DISTINCT digest FROM artifacts")
+                        for [digest] in snapshot.connection.execute("SELECT digest FROM artifacts GROUP BY 1")
                     )
                     artifacts, totals = (
                         check_artifacts(source, named, frozenset(snapshot.events.erased), progress),

@@ -1,17 +1,23 @@
 """Saves the state of each series now and then, so that a question has few runs left to take in."""
 
 import sqlite3
+from itertools import starmap
 
+from more_itertools import chunked
 from msgspec import msgpack
 
+from ledger.storage.sql import insert_rows
+from projections.policy.series import SeriesState
 from projections.queries.snapshot import Snapshot
-from projections.queries.tracking.series_states import ChangedStates, saved_progress
+from projections.queries.tracking.series_states import ChangedStates, SeriesKey, saved_progress
 
 PATIENCE = 5_000  # manifests; a question takes in that many in about a tenth of a second
 PATIENCE_IN_A_BACKLOG = 50_000  # to load and store a series costs more than to add a run to it
 _RUNS_IN_A_SERIES = 100  # roughly what must be replayed for a run that was corrected
 CORRECTED_AT_ONCE = 2000  # runs, and the rest of the last one's group
+_ROWS_AT_ONCE = 512
 
+_REPLACE = "ON CONFLICT DO UPDATE SET outlook = excluded.outlook, state = excluded.state"
 _CORRECTED = "FROM past_assessments WHERE until >= ?"
 _TAKE = """
     DELETE FROM series_backlog WHERE group_id >= (
@@ -38,12 +44,13 @@ def save_series(connection: sqlite3.Connection, patience: int, *, for_correction
             connection.execute(
                 f"INSERT OR IGNORE INTO series_backlog SELECT group_id, run {_CORRECTED}", (saved.size,)
             )
-        changed, rows = ChangedStates(snapshot, snapshot.column(_TAKE, (CORRECTED_AT_ONCE,))), []
-        for key, state in changed:
-            outlook = state.outlook()
-            rows.append((key.id, outlook and msgpack.encode((key, outlook)), msgpack.encode(state)))
-        connection.executemany(
-            "INSERT INTO series VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET outlook = ?2, state = ?3", rows
-        )
+        changed = ChangedStates(snapshot, snapshot.column(_TAKE, (CORRECTED_AT_ONCE,)))
+        for some in chunked(starmap(_row, changed), _ROWS_AT_ONCE):
+            insert_rows(connection, "series", some, _REPLACE)
         progress = snapshot.size, next_manifest, changed.runs_replayed // 4
         connection.execute("UPDATE series_progress SET size = ?, next_manifest = ?, patience = ?", progress)
+
+
+def _row(key: SeriesKey, state: SeriesState) -> tuple[bytes, bytes | None, bytes]:
+    outlook = state.outlook()
+    return key.id, msgpack.encode((key, outlook)) if outlook else None, msgpack.encode(state)

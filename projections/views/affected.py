@@ -9,6 +9,7 @@ from ledger.events.logged import LoggedEvent
 from ledger.events.types import EventType
 from ledger.storage.manifest_index import manifests_among
 from ledger.storage.sql import is_digest, json_list, rows_with_digests
+from projections.views.artifacts import events_naming
 from projections.views.assessments import corrections_in
 
 
@@ -120,10 +121,7 @@ def _under_policy(connection: sqlite3.Connection, events: EventTable, change: Lo
 
 def _resting_on(connection: sqlite3.Connection, artifact: str) -> set[int]:
     """The runs that name it as their raw output, and those whose implementation does as its source."""
-    query = (
-        "SELECT id, manifests.digest FROM artifacts JOIN manifests USING (position)"
-        " WHERE artifacts.digest = ?1 AND instr(detail, ?1)"
-    )
+    query = f"SELECT id, digest FROM manifests WHERE position IN {events_naming(connection)} AND instr(detail, ?1)"
     naming = dict(connection.execute(query, (artifact,)))
     return {*naming, *(run for run, _ in runs_awaiting(connection, naming.values()))}
 

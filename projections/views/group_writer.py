@@ -8,7 +8,7 @@ from projections.policy.groups import GroupKey, Task, comparison_key, group_id
 from projections.views.rows import GroupRow, ManifestRow, manifest_rows
 
 _REWRITE = f"REPLACE INTO groups VALUES ({', '.join('?' * len(GroupRow._fields))})"
-_REMEMBERED = 20_000
+_REMEMBERED = 5000
 
 _Key = tuple[str, str, str, str, str | None]  # a `GroupKey`, which need not be made to be looked up
 Entrance = tuple[_Key, int, bool]  # a run comes to a group: at which index, and whether it is source-native

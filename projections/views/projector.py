@@ -11,6 +11,7 @@ from ledger.events.logged import LoggedEvent
 from ledger.events.types import EventType
 from ledger.storage.disposable import open_disposable, remove_database
 from ledger.storage.manifest_index import IndexMerger
+from ledger.storage.sql import insert_rows
 from projections.views.assessment_writer import AssessmentWriter, Move
 from projections.views.band_writer import BandWriter
 from projections.views.deferred import add_functions, has_deferred
@@ -95,8 +96,8 @@ class Projector:
         if extract.unknown:
             raise UpgradeRequiredError(f"entry {index}: {extract.unknown}")
         if extract.artifacts:
-            rows = [(digest, index) for digest in extract.artifacts]
-            self.connection.executemany("INSERT OR IGNORE INTO artifacts VALUES (?, ?)", rows)
+            rows = [(digest, index) for digest in dict.fromkeys(extract.artifacts)]
+            insert_rows(self.connection, "artifacts (digest, position)", rows)
         if event.type == EventType.MANIFESTS_INGESTED:
             self._waiting.append(Delivery(event, extract))
             self._waiting_manifests += len(extract.manifests)

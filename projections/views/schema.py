@@ -4,7 +4,7 @@ from ledger.admission.event_table import EVENTS_SCHEMA
 from ledger.storage.manifest_index import INDEX_SCHEMA
 from ledger.storage.sql import short
 
-VERSION = 9  # views of any other version are rebuilt from the log
+VERSION = 10  # views of any other version are rebuilt from the log
 
 # A query must spell a partial index's condition just as the index does.
 IS_WORKLOAD = "(kind = 'NamedWorkload' OR kind = 'WorkloadCase' OR kind = 'WorkloadSuite')"
@@ -13,6 +13,12 @@ IS_WORKLOAD = "(kind = 'NamedWorkload' OR kind = 'WorkloadCase' OR kind = 'Workl
 # The price is a look into each era for every search.
 ERA = 1 << 17
 STRETCH = 256  # ids
+
+
+def in_any_era(last_id: int) -> str:
+    """SQL that lets a search use such an index."""
+    return f"id / {ERA} IN ({', '.join(map(str, range(last_id // ERA + 1)))})"
+
 
 _ASSESSMENT = """
     since INTEGER NOT NULL,      -- the index of the event that gave the run this assessment
@@ -174,10 +180,11 @@ CREATE TABLE aliases (
 CREATE INDEX aliases_by_run ON aliases (run);
 
 CREATE TABLE artifacts (
+    id INTEGER PRIMARY KEY,
     digest TEXT NOT NULL,        -- the bytes may or may not be held
-    position INTEGER NOT NULL REFERENCES events,  -- each event that names it
-    PRIMARY KEY (digest, position)
-) WITHOUT ROWID;
+    position INTEGER NOT NULL REFERENCES events  -- each event that names it
+);
+CREATE INDEX artifacts_by_digest ON artifacts (id / {ERA}, {short("digest")});
 """
 
 # What only readers' questions need. An audit that keeps nothing and asks none does without it.
@@ -254,7 +261,8 @@ CREATE TABLE recounts (
     PRIMARY KEY (position, group_id)
 ) WITHOUT ROWID;
 CREATE TABLE awaiting_eras (
-    era INTEGER PRIMARY KEY      -- where some run came before its implementation
+    era INTEGER PRIMARY KEY,
+    runs INTEGER NOT NULL        -- how many of its runs have no implementation on the ledger
 );
 
 -- A short cut for `regressions`. It lags the rest, and may be empty.

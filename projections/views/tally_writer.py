@@ -1,6 +1,7 @@
 """Keeps `tallies`, and `credits`, by which the runs of an author or project are found."""
 
 import sqlite3
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 from itertools import groupby
@@ -34,7 +35,7 @@ from projections.views.tallies import (
 )
 from projections.views.terms import credit_term
 
-_REMEMBERED = 10_000
+_REMEMBERED = 2000
 _IS_IMPLEMENTATION = f"+kind IN {tuple(sorted(IMPLEMENTATION_KINDS))}"
 _IMPLEMENTATION = "digest, id, position, body, metadata"
 _RUN = f"id, position, group_id, state = 'active', score, {ENTRY}"
@@ -46,6 +47,7 @@ _ADD = (
     "ON CONFLICT DO UPDATE SET"
     " runs = runs + excluded.runs, firsts = firsts + excluded.firsts, records = records + excluded.records"
 )
+_AWAIT = "ON CONFLICT DO UPDATE SET runs = runs + excluded.runs"
 # In each group of ?1, all that lead now or led before the run ?2 was followed by others.
 _FRONTS = f"""
     SELECT score, tie_low, tie_high, group_id, runs.id, {ENTRY} FROM json_each(?1) CROSS JOIN runs
@@ -123,10 +125,11 @@ class TallyWriter:
         arrived = self._learn()
         self._new = list(map(_Run._make, execute(f"SELECT {_RUN} FROM runs WHERE id > ?", (self._last,))))
         self._recall({run.implementation for run in self._new})
-        awaiting = {(run.id // ERA,) for run in self._new if self._arrival_for(run) > run.position}
-        self._connection.executemany("INSERT OR IGNORE INTO awaiting_eras VALUES (?)", awaiting)
-        eras = [era for [era] in execute("SELECT era FROM awaiting_eras")]
+        awaiting = Counter(run.id // ERA for run in self._new if self._arrival_for(run) > run.position)
+        eras = {*awaiting, *(era for [era] in execute("SELECT era FROM awaiting_eras WHERE runs"))}
         early = [run for run in self._runs_of(arrived, eras) if self._arrival_for(run) > run.position]
+        awaiting.subtract(run.id // ERA for run in early)
+        insert_rows(self._connection, "awaiting_eras", list(awaiting.items()), _AWAIT)
         for index, runs in map_reduce(early, self._arrival_for).items():
             self.take_out(index, [run.id for run in runs], {run.group for run in runs})
 
@@ -185,7 +188,7 @@ class TallyWriter:
         return self._recent[run.implementation][0]
 
     def _learn(self) -> list[str]:
-        """Index the implementations that are new or retitled, and return them."""
+        """Index the implementations that are new or retitled, and return the new ones."""
         execute = self._connection.execute
         retitled = execute(f"SELECT {_IMPLEMENTATION} FROM {manifests_among()}", (json_list(self._former),))
         rows = sorted((row for row in retitled if row[1] <= self._last), key=itemgetter(1))
@@ -198,10 +201,10 @@ class TallyWriter:
             if others := credits[1:]:  # its own name has an index already
                 indexed.append((manifest, " ".join(map(credit_term, others))))
                 named.update(others)
-        insert_rows(self._connection, "credits (rowid, terms)", indexed)
+        self._connection.executemany("INSERT INTO credits (rowid, terms) VALUES (?, ?)", indexed)
         unseen = [(*credit, EVERY_GPU, 0, 0, 0) for credit in sorted(named)]
         insert_rows(self._connection, "tallies", unseen, "ON CONFLICT DO NOTHING")
-        return [row[0] for row in rows]
+        return [row[0] for row in rows if row[1] > self._last]
 
     def _recall(self, digests: set[str]) -> None:
         unseen = digests.difference(self._recent)

@@ -59,7 +59,7 @@ def octave_term(axis_key: str, octave: int) -> str:
     return f"{octave}~{axis_key}"
 
 
-@lru_cache(1 << 15, typed=True)
+@lru_cache(1 << 12, typed=True)
 def axis_terms(axis: str, value: AxisValue) -> str:
     key, octave = key_of(axis), octave_of(value)
     return f"{value_term(key, value)} {octave_term(key, octave)}" if octave else value_term(key, value)

@@ -3,7 +3,7 @@
 import pytest
 
 from projections.queries.paging import Paging
-from projections.queries.ranking.records import latest_records
+from projections.queries.ranking.records import latest_records, list_records
 from projections.queries.runs.detail import get_run
 from projections.queries.runs.history import run_history
 from projections.queries.runs.listing import RunFilter, find_runs
@@ -171,6 +171,16 @@ def test_a_rare_match_is_found_without_reading_every_run(bench):
     small = list(work_of_finding(digest(rare)))
     ingested(bench, [run(2000 + n) for n in range(600)])
     assert all(work < before + 20 for work, before in zip(work_of_finding(digest(rare)), small, strict=True))
+
+
+def test_the_latest_records_are_found_without_reading_the_runs_since(bench):
+    def work_after(runs):
+        ingested(bench, runs)
+        assert [record.value for record in bench.ask(list_records, None, None, Paging(5)).items] == [1000]
+        return work_of_asking(bench, list_records, None, None, Paging(5))
+
+    few = work_after([run(1000 + n) for n in range(10)])
+    assert work_after([run(2000 + n) for n in range(300)]) < few + 20
 
 
 def test_a_page_takes_only_the_latest_of_a_groups_records(bench):

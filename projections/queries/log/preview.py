@@ -24,6 +24,7 @@ from projections.queries.runs.history import changes_between
 from projections.queries.runs.statements import signed
 from projections.queries.snapshot import Snapshot
 from projections.views.affected import affected_runs
+from projections.views.artifacts import events_naming
 from projections.views.assessments import ingestions_of, reassessed
 from projections.views.bodies import manifest_body
 from projections.views.rows import RunRow
@@ -124,7 +125,7 @@ class _ViewLookups:
         }
 
     def signers_naming(self, artifact: str) -> Iterable[str]:
-        query = "SELECT DISTINCT signer FROM artifacts JOIN events USING (position) WHERE digest = ?"
+        query = f"SELECT DISTINCT +signer FROM events WHERE position IN {events_naming(self._snapshot.connection)}"
         return self._snapshot.column(query, (artifact,))
 
     def issued(self, index: int) -> int:

@@ -50,10 +50,8 @@ def list_records(
 
 
 def count_records(snapshot: Snapshot) -> int:
-    query, stored = (
-        f"SELECT group_id, observed, position, id, score FROM {snapshot.runs} WHERE score NOT NULL",
-        0,
-    )
+    query = f"SELECT group_id, observed, position, id, score FROM {snapshot.runs} WHERE score NOT NULL"
+    stored = 0
     if snapshot.is_current:
         query += f" AND group_id IN {DEFERRED_GROUPS}"
         counted = "SELECT count(*) FROM records"
@@ -64,7 +62,9 @@ def count_records(snapshot: Snapshot) -> int:
 
 def _newest(snapshot: Snapshot, source: str | None, hardware: str | None, before: int) -> Generator[_Step]:
     terms = ["id < ?", "+score NOT NULL"]
-    if snapshot.is_current:
+    if snapshot.is_settled:
+        terms.append("id IN (SELECT run FROM records)")
+    elif snapshot.is_current:
         terms.append(f"(EXISTS (SELECT 1 FROM records WHERE run = id) OR +group_id IN {DEFERRED_GROUPS})")
     if (source, hardware) != (None, None):
         terms.append(f"+({facet_term(snapshot, source, hardware)})")

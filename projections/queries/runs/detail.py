@@ -24,6 +24,7 @@ from projections.queries.runs.statements import (
     rerun_of,
 )
 from projections.queries.snapshot import Snapshot
+from projections.views.artifacts import events_naming
 from projections.views.assessments import RunContext, context_of
 from projections.views.rows import RunRow
 
@@ -94,9 +95,8 @@ def get_manifest(snapshot: Snapshot, ref: str) -> dict[str, Any]:
 
 
 def require_named_artifact(snapshot: Snapshot, digest: str) -> None:
-    if not snapshot.value(
-        "SELECT 1 FROM artifacts WHERE digest = ? AND position < ?", (digest, snapshot.size)
-    ):
+    query = f"SELECT 1 FROM {events_naming(snapshot.connection)} WHERE position < ?2"
+    if not snapshot.value(query, (digest, snapshot.size)):
         raise NotFoundError(f"no event names the artifact {digest}")
     if digest in snapshot.latest.erased:
         raise erased_artifact(digest)

@@ -27,7 +27,7 @@ from projections.queries.signers import signer_named
 from projections.queries.snapshot import Snapshot, instant_of, is_index
 from projections.views.affected import CARRIED
 from projections.views.rows import GroupRow, RunFacts, RunRow, run_row
-from projections.views.schema import ERA, STRETCH
+from projections.views.schema import STRETCH, in_any_era
 from projections.views.terms import any_of, credit_term
 
 _ORDERS = {
@@ -187,8 +187,7 @@ def among(column: str, digests: Sequence[str], values: dict[str, object]) -> str
 
 
 def implementation_term(snapshot: Snapshot, digests: Sequence[str], values: dict[str, object]) -> str:
-    eras = ", ".join(map(str, range(snapshot.next_id("manifests") // ERA + 1)))
-    return f"id / {ERA} IN ({eras}) AND {among('implementation', digests, values)}"
+    return f"{in_any_era(snapshot.next_id('manifests'))} AND {among('implementation', digests, values)}"
 
 
 def facet_term(

@@ -19,9 +19,9 @@ from projections.queries.runs.listing import among
 from projections.queries.snapshot import Snapshot
 from projections.queries.tracking.lineages import groups_on, in_groups, revisions_among
 from projections.views.rows import group_rows
-from projections.views.schema import ERA
+from projections.views.schema import in_any_era
 
-_WORKLOADS_AT_ONCE = 200
+_WORKLOADS_AT_ONCE, _RUNS_AT_ONCE = 200, 2000
 
 _STATE = msgpack.Decoder(SeriesState)
 
@@ -89,7 +89,7 @@ class ChangedStates:
         disturbed = self._disturbed(first, end)
         if saved.size < snapshot.size:
             arrived = self._runs(f"id >= {first:d}")
-            for some in chunked(arrived.keys() - disturbed, 1000):
+            for some in chunked((key for key in arrived if key not in disturbed), 1000):
                 for key, state in zip(some, self._saved_states(some), strict=True):
                     if state.runs and arrived[key][0][:3] < state.last:
                         disturbed.add(key)
@@ -108,8 +108,7 @@ class ChangedStates:
         select = "SELECT digest FROM manifests WHERE kind IN (SELECT value FROM json_each(:kinds))"
         arrived = snapshot.column(f"{select} AND id >= :first AND id < :end", values)
         retitled = snapshot.column(f"{select} AND retitled >= {sizes[0]:d}", values)
-        eras = ", ".join(map(str, range(first // ERA + 1)))
-        of_these = f"id / {ERA} IN ({eras}) AND {among('implementation', arrived + retitled, values)}"
+        of_these = f"{in_any_era(first)} AND {among('implementation', arrived + retitled, values)}"
         runs += snapshot.column(f"SELECT id FROM runs WHERE {of_these} AND +id < :first", values)
         listed = "(SELECT value FROM json_each(?1))"
         places = snapshot.connection.execute(
@@ -139,16 +138,17 @@ class ChangedStates:
             "SELECT group_id, implementation, signer, observed, position, id, source,"
             f" iif(status = 'passed' AND value > 0, value, NULL) FROM {self._snapshot.runs}"
             f" WHERE {condition} AND +state = 'active' AND NOT instr(ineligible, 'REFUTED')"
-        ).fetchall()
-        keys = _Keys(self._snapshot, {row[:3] for row in rows})
-        settings = {
-            group.id: (group.environment, group.metric, group.direction) for group in keys.groups.values()
-        }
+        )
         found = defaultdict(list)
-        for group, implementation, signer, observed, position, id_, source, value in rows:
-            if key := keys.by_place.get((group, implementation, signer)):
-                found[key].append(SeriesRun(observed, position, id_, *settings[group], value, source))
-        return {key: sorted(runs) for key, runs in found.items()}
+        for some in chunked(rows, _RUNS_AT_ONCE):
+            keys = _Keys(self._snapshot, {row[:3] for row in some})
+            settings = {g.id: (g.environment, g.metric, g.direction) for g in keys.groups.values()}
+            for group, implementation, signer, observed, position, id_, source, value in some:
+                if key := keys.by_place.get((group, implementation, signer)):
+                    found[key].append(SeriesRun(observed, position, id_, *settings[group], value, source))
+        for runs in found.values():
+            runs.sort()
+        return found
 
     def _saved_states(self, keys: Collection[SeriesKey]) -> Iterator[SeriesState]:
         ids = [key.id for key in keys]
