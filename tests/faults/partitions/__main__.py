@@ -1,6 +1,7 @@
 """The campaign: `python -m tests.faults.partitions TALLY`. KLEDGER_NATS_SERVER picks the server.
 
-Each fault adds a line of JSON to TALLY as it ends. With `--faults 0`, that file is only summed up.
+Each fault adds a line of JSON to TALLY as it ends, with the logs of a slow recovery.
+With `--faults 0`, that file is only summed up.
 """
 
 import argparse
@@ -52,8 +53,14 @@ def suffer(world):
         world.network.cut(directions, manner)
     time.sleep(max(0, end - time.monotonic()))
 
+    logs = {
+        log: log.stat().st_size for log in [*world.folder.glob("*.log"), *world.folder.glob("*/server.log")]
+    }
     healed = time.monotonic()
     writes_back = world.heal()
+    if writes_back > RECOVERY_SECONDS / 2:
+        since = {str(log.relative_to(world.folder)): log.read_bytes()[start:] for log, start in logs.items()}
+        fault["logs"] = {name: text.decode(errors="replace").splitlines() for name, text in since.items()}
     world.check_news()
     return fault | {
         "writes back": round(writes_back, 1),
