@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from enum import Enum, auto
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from ledger.admission.pending import Additions, PendingEvent
@@ -130,10 +130,15 @@ def target_of(event: LoggedEvent) -> str | None:
 
 def version_needed(type_: str, data: Mapping[str, Any]) -> int:
     """The first version of the rules that has this type and all these fields."""
+    return _first_version_with(type_, *data)
+
+
+@lru_cache(256)
+def _first_version_with(type_: str, *fields: str) -> int:
     return next(
         version
         for version, table in VERSIONS.items()
-        if type_ in table and data.keys() <= table[type_].schema.__annotations__.keys()
+        if type_ in table and table[type_].schema.__annotations__.keys() >= set(fields)
     )
 
 

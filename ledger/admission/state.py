@@ -191,7 +191,7 @@ class Admission:
         return (found for [found] in self._query(query, *values))
 
     def _open(self) -> None:
-        self._connection = open_disposable(self._path, _SCHEMA, _VERSION, cache_mib=20).conn
+        self._connection = open_disposable(self._path, _SCHEMA, _VERSION, cache_mib=8).conn
         self._index = IndexMerger(self._connection)
         self._begin()
 

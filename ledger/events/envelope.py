@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import orjson
+from pybase64 import b64encode
 
 from ledger import limits
 from ledger.encoding import b64, instants, strict_json
@@ -20,6 +21,9 @@ PAYLOAD_TYPE = "application/vnd.kledger.event.v1+json"
 
 _KEY_ID = re.compile(KEY_ID_PATTERN)
 _PAE_HEAD = b"DSSEv1 %d %b" % (len(PAYLOAD_TYPE), PAYLOAD_TYPE.encode())
+_FIXED = (
+    b'{"payload":"%%b","payloadType":"%b","signatures":[{"keyid":"%%b","sig":"%%b"}]}' % PAYLOAD_TYPE.encode()
+)
 _FIXED_HEAD = b'{"payload":"'
 _FIXED_TAIL = re.compile(
     rb'","payloadType":"%b","signatures":\[\{"keyid":"(\w+:\w+)","sig":"([\w+/=]+)"\}\]\}'
@@ -80,9 +84,7 @@ class Envelope(NamedTuple):
 
     def spell(self) -> bytes:
         """The one spelling that the log holds: keys sorted, no spaces, standard padded base64."""
-        signature = {"keyid": self.signer, "sig": b64.encode(self.signature)}
-        fields = {"payload": b64.encode(self.payload), "payloadType": PAYLOAD_TYPE, "signatures": [signature]}
-        return orjson.dumps(fields)
+        return _FIXED % (b64encode(self.payload), self.signer.encode(), b64encode(self.signature))
 
 
 def sign_event(

@@ -28,7 +28,7 @@ def sorted_set(items: Iterable[str]) -> list[str]:
 
 
 def _is_normal(items: list[str]) -> list[str]:
-    if items != sorted_set(items):
+    if len(items) > 1 and items != sorted_set(items):
         raise ValueError("must be sorted and without repeats")
     return items
 

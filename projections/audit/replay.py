@@ -22,7 +22,7 @@ from projections.audit.executors import InProcess, Inspection, InWorkers, Replay
 SHARE_BYTES = 512 * KIB
 SHARES_IN_PROCESS = 8  # done sooner than workers would start
 BATCH_BYTES = 16 * MIB
-_SHARES_AHEAD = 12
+_SHARES_AHEAD = 8
 
 
 class Replay:

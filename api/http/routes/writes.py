@@ -10,7 +10,7 @@ from fastapi import APIRouter, Request, Response
 
 from api.http.reading import Read, service_of
 from ledger import limits
-from ledger.answers.log import BatchItem, BatchResult, EventResult
+from ledger.answers.log import BatchResult, EventResult
 from ledger.answers.runs import Preview
 from ledger.encoding import strict_json
 from ledger.errors import Code, Rejection
@@ -70,8 +70,8 @@ async def submit_batch(request: Request) -> Response:
         del body  # which would else be held twice while the batch waits
         verdicts = await node.submit(envelopes)
     assert node.checkpoint  # a node without one refuses to submit
-    results = [BatchItem.model_validate(verdict, from_attributes=True) for verdict in verdicts]
-    answer = BatchResult(results=results, checkpoint=node.checkpoint.note.decode())
+    fields = {"results": verdicts, "checkpoint": node.checkpoint.note.decode()}
+    answer = BatchResult.model_validate(fields, from_attributes=True, by_alias=False, by_name=True)
     return Response(answer.model_dump_json(), media_type="application/json")
 
 

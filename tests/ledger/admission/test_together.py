@@ -89,3 +89,11 @@ def test_ingestions_share_their_statements(tmp_path):
         with admission.expecting(later):
             assert {admission.admit(event, START).status for event in later} == {"accepted"}
     assert len(statements) < 10
+
+
+def test_a_manifest_that_was_withdrawn_is_new_only_once_more(tmp_path):
+    first, *again = (signed("manifests.ingested", ingestion(host=host)) for host in "abc")
+    withdrawal = signed("event.withdrawn", {"event": first.id, "reason": "sent in error"})
+    events = inspect_all([envelope.spell() for envelope in (*founding(2), first, withdrawal, *again)])
+    verdicts, _ = admitted(tmp_path / "admission.db", [events])
+    assert [verdict.status for verdict in verdicts[-2:]] == ["accepted", "unchanged"]
