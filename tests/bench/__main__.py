@@ -28,6 +28,8 @@ ROWS = [
     ("Audit time over ingest time", "audit_s", "ingest_s", max),
     ("Memory of the audit, MB", "audit_mb", None, max),
     ("A write shows behind an invalidation, s", "behind_invalidation_s", None, max),
+    ("Its runs and their series are rewritten, s", "rewriting_s", None, max),
+    ("The slowest list meanwhile, ms", "rewriting_list_ms", None, max),
     ("Restart to ready, s", "restart_s", None, max),
     ("Bytes on disk a run", "bytes_a_run", None, max),
     *((f"p99, idle, ms: {kind}", f"idle_{kind}_ms", None, max) for kind in READS),

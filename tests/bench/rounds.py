@@ -4,6 +4,7 @@ import json
 import os
 import random
 import shutil
+import sqlite3
 import statistics
 import subprocess
 import sys
@@ -24,6 +25,7 @@ from tests.support.service import Service
 
 KLEDGER = Path(sys.executable).with_name("kledger")
 SINGLES, RECEIPTS, READS = 20_000, 300, 200
+UNFINISHED = "SELECT 1 FROM deferred UNION ALL SELECT 1 FROM series_backlog LIMIT 1 OFFSET 1000"
 SEARCHES = ["gemm", "rmsnorm n256", "submission 12345", "title h100", "kern", "flashinfer moe", "nothing"]
 FILTERS = [
     "hardware=h100",
@@ -136,12 +138,24 @@ class Round:
         }
 
     def _invalidation(self, service):
-        """A tenth of the runs lose their protocol, and one more run is sent straight after."""
+        """A tenth of the runs lose their protocol. Single runs follow until those and their series are rewritten."""
         correction, later = users.invalidation()
-        with closing(Connection(service.port)) as connection:
+        waits, reads, started, idle = [], [], time.perf_counter(), 0
+        with (
+            closing(Connection(service.port)) as connection,
+            closing(sqlite3.connect(service.data / "views.db")) as views,
+        ):
             connection.json("/v1/events", correction)
-            size = connection.json("/v1/events", later)["index"] + 1
-            return {"behind_invalidation_s": timed(connection.await_views, size)}
+            while idle < 3:
+                size = connection.json("/v1/events", next(later))["index"] + 1
+                waits.append(timed(connection.await_views, size))
+                reads.append(timed(connection.json, f"/v1/runs?{FILTERS[len(reads) % len(FILTERS)]}"))
+                idle = 0 if views.execute(UNFINISHED).fetchall() else idle + 1
+        return {
+            "behind_invalidation_s": max(waits),
+            "rewriting_s": time.perf_counter() - started,
+            "rewriting_list_ms": max(reads) * 1000,
+        }
 
     def _tessera(self):
         """Measured on both sides of what it is compared with, since a shared machine's speed drifts."""

@@ -64,7 +64,7 @@ def leaderboard(count, seed=1):
         yield [*[workload] * (number % 100_000 == 0), kernel, run]
 
 
-def nightly(count, seed=1):
+def nightly(count, seed=1, with_intervals=False):
     """Each night a new revision of 20 kernels is timed on the same 50 workloads."""
     chance = random.Random(seed)
     workloads = [events.workload(f"shape-{seed}-{n}", suite="nightly") for n in range(50)]
@@ -79,7 +79,15 @@ def nightly(count, seed=1):
         run = _run(
             int(usual[series] * chance.gauss(1, 0.02)), digests[series % 50], revision, observed, title
         )
+        if with_intervals:
+            times = run["spec"]["timing"]["latencyNs"]
+            times["confidence95"] = [round(times["mean"] * factor) for factor in (0.995, 1.005)]
         yield [*workloads * (number == 0), *[kernel] * (series % 50 == 0), run]
+
+
+def intervals(count):
+    """The same history, from a harness that gives each run an interval."""
+    return nightly(count, with_intervals=True)
 
 
 def corrected(count, seed=1):
@@ -99,7 +107,7 @@ def corrected(count, seed=1):
                 yield Other(shapes.OWNER, "run.superseded", data)
 
 
-SHAPES = {shape.__name__: shape for shape in (catalog, uniform, leaderboard, nightly, corrected)}
+SHAPES = {shape.__name__: shape for shape in (catalog, uniform, leaderboard, nightly, intervals, corrected)}
 OF_TEN_PROTOCOLS = ("catalog", "corrected")
 
 
@@ -112,9 +120,9 @@ def groundwork():
 
 
 def invalidation():
-    """That of the first protocol, and an ingestion to follow it."""
+    """That of the first protocol, and ingestions of one run to follow it."""
     data = {"protocol": _PROTOCOL, "reason": "a fault in the harness"}
-    later = _ingestion(list(shapes.spread_runs(1, seed=9)))
+    later = (_ingestion([run]) for run in shapes.spread_runs(10**6, seed=9))
     return sign_event(shapes.OWNER, ORIGIN, "protocol.invalidated", data).spell(), later
 
 
