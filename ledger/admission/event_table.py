@@ -104,13 +104,16 @@ class EventTable:
         insert_rows(self._connection, "events", rows)
         self.size += len(events)
         types = {event.type for event in events}
-        is_large = max(len(self._by_index), len(self._withdrawals), len(self._keys)) > _REMEMBERED
-        if is_large or types & _SWAYING_OTHERS:
+        if self.remembered > _REMEMBERED or types & _SWAYING_OTHERS:
             self._by_index, self._keys, self._withdrawals = {}, {}, {}
         if EventType.POLICY_CHANGED in types:
             self._policy = None
         if EventType.ARTIFACT_ERASED in types:
             self.erased = ErasedArtifacts(self)
+
+    @property
+    def remembered(self) -> int:
+        return max(len(self._by_index), len(self._withdrawals), len(self._keys))
 
     def before(self, index: int) -> "EventTable":
         return EventTable(self._connection, index)

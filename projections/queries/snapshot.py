@@ -1,12 +1,13 @@
 """One consistent reading of the views, as they are or as they stood."""
 
 import sqlite3
+import threading
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from functools import cached_property, lru_cache
 from pathlib import Path
-from queue import Empty, SimpleQueue
 from typing import Any, Literal
 
 import orjson
@@ -14,6 +15,7 @@ import orjson
 from ledger.admission.event_table import EventTable
 from ledger.encoding import instants
 from ledger.errors import Code, NotFoundError, Rejection, UnreachableError, quoted
+from ledger.limits import KIB, MIB
 from ledger.manifests.identity import KINDS, WORKLOAD_KINDS
 from ledger.storage.disposable import is_damage
 from ledger.storage.sql import json_list
@@ -37,6 +39,8 @@ Values = Sequence[object] | Mapping[str, object]
 Holds = Callable[[str], bool]  # whether this node has the bytes of an artifact
 
 _NOT_RUNS = KINDS.keys() - {"BenchmarkRun"}
+_MOST_KEPT = MIB  # of text, which takes about five times as much once it is parsed
+_ROW_WEIGHT, _EVENT_WEIGHT = 128, 4 * KIB
 
 
 def _holds_nothing(digest: str) -> bool:
@@ -48,7 +52,10 @@ class DamagedViewsError(UnreachableError):
 
 
 class Snapshot:
-    """`events` ends at `size`. `latest` does not: a withdrawal drops free text at every size."""
+    """`events` ends at `size`. `latest` does not: a withdrawal drops free text at every size.
+
+    What it has read may serve later questions too, so nobody changes a manifest or an event that it gives.
+    """
 
     def __init__(
         self,
@@ -70,6 +77,19 @@ class Snapshot:
         self.labels: dict[int, str] = {}  # of groups, as far as they were asked for
         self._groups: dict[int, GroupRow] = {}
         self._documents: dict[str, Shown | None] = {}
+        self._documents_length = 0
+
+    def anew(self, now: int) -> "Snapshot":
+        """For another question about the same views."""
+        snapshot = copy(self)
+        snapshot.now, snapshot.is_audited = now, True
+        return snapshot
+
+    @property
+    def weight(self) -> int:
+        """About how much text it holds."""
+        rows = len(self._groups) + len(self._documents)
+        return self._documents_length + rows * _ROW_WEIGHT + self.latest.remembered * _EVENT_WEIGHT
 
     @cached_property
     def is_settled(self) -> bool:
@@ -117,8 +137,9 @@ class Snapshot:
     def documents(self, digests: Collection[str], kinds: Collection[str]) -> dict[str, Shown]:
         """Whole manifests of these kinds. Each is read once."""
         if unread := set(digests).difference(self._documents):
-            self._documents |= dict.fromkeys(unread)
-            self._documents |= documents(self.connection, unread, _NOT_RUNS, self.events, self.latest)
+            read = documents(self.connection, unread, _NOT_RUNS, self.events, self.latest)
+            self._documents |= dict.fromkeys(unread) | read
+            self._documents_length += sum(shown.length for shown in read.values())
         found = ((digest, self._documents[digest]) for digest in digests)
         return {digest: shown for digest, shown in found if shown and shown.manifest["kind"] in kinds}
 
@@ -197,11 +218,16 @@ class Snapshot:
 
 
 class Views:
-    """Hands out snapshots of a views file, to any thread, while a projector writes or replaces it."""
+    """Hands out snapshots of a views file, to any thread, while a projector writes or replaces it.
+
+    The last snapshot is kept while it is small, and serves again on its own connection until anything is committed.
+    """
 
     def __init__(self, path: Path, holds: Holds = _holds_nothing) -> None:
         self._path, self._holds = path, holds
-        self._idle: SimpleQueue[tuple[int, sqlite3.Connection]] = SimpleQueue()
+        self._idle: list[tuple[int, sqlite3.Connection]] = []  # the last to come back has the warmest pages
+        self._idle_lock = threading.Lock()
+        self._kept: dict[tuple[sqlite3.Connection, int], Snapshot] = {}
         self._rank_cache_of = lru_cache(1)(lambda file: RankCache())  # a new file may hold another history
 
     @contextmanager
@@ -214,33 +240,42 @@ class Views:
         try:
             connection.execute("BEGIN")
             now = instants.now() if now is None else now
-            snapshot = Snapshot(connection, at, now, self._rank_cache_of(file), self._holds)
+            state = connection, connection.execute("PRAGMA data_version").fetchone()[0]
+            if at is None and (kept := self._kept.pop(state, None)):
+                snapshot = kept.anew(now)
+            else:
+                snapshot = Snapshot(connection, at, now, self._rank_cache_of(file), self._holds)
             show_deferred(connection)
             yield snapshot
+            if snapshot.is_current and snapshot.weight <= _MOST_KEPT:
+                self._kept = {state: snapshot}
         except sqlite3.DatabaseError as error:
             if is_damage(error):
                 raise DamagedViewsError(f"the views are being rebuilt ({error})") from None
             raise
         finally:
             connection.rollback()
-            self._idle.put((file, connection))
+            with self._idle_lock:
+                self._idle.append((file, connection))
 
     def close(self) -> None:
-        while not self._idle.empty():
-            self._idle.get()[1].close()
+        with self._idle_lock:
+            self._close_idle(but_on=None)
 
     def _connect(self) -> tuple[int, sqlite3.Connection]:
         file = self._path.stat().st_ino  # a rebuild makes a new file
-        while True:
-            try:
-                opened, connection = self._idle.get_nowait()
-            except Empty:
-                uri = f"{self._path.resolve().as_uri()}?mode=ro"
-                connection = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
-                add_functions(connection)
-                return file, connection
-            if opened == file:
-                return file, connection
+        with self._idle_lock:
+            self._close_idle(but_on=file)
+            if self._idle:
+                return self._idle.pop()
+        uri = f"{self._path.resolve().as_uri()}?mode=ro"
+        connection = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
+        add_functions(connection)
+        return file, connection
+
+    def _close_idle(self, but_on: int | None) -> None:
+        for file, connection in [each for each in self._idle if each[0] != but_on]:
+            self._idle.remove((file, connection))
             connection.close()
 
 

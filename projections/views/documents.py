@@ -22,6 +22,7 @@ class Shown(NamedTuple):
     position: int
     title: str | None
     manifest: dict[str, Any]
+    length: int  # of its text
 
 
 def shown(body: str, metadata: str | None) -> dict[str, Any]:
@@ -45,7 +46,7 @@ def documents(
         if kind in kinds:
             if retitled_since:
                 _, title, metadata, _ = shown_metadata(connection, events, latest, retitled_since)
-            found[digest] = Shown(position, title, shown(body, metadata))
+            found[digest] = Shown(position, title, shown(body, metadata), len(body) + len(metadata or ""))
     return found
 
 

@@ -12,6 +12,7 @@ from projections.queries.ranking.groups import GroupFilter, get_group, list_grou
 from projections.queries.ranking.records import group_records, list_records
 from projections.queries.runs.detail import get_run
 from projections.queries.runs.listing import RunFilter, list_runs
+from projections.queries.snapshot import Views
 from tests.support.events import Bench, digest, implementation, run, workload
 
 WORKLOADS = [workload("softmax", axes={"rows": 1 + n, "columns": 4096}) for n in range(30)]
@@ -21,15 +22,17 @@ RUNS = [run(of=each, by=kernel) for each, kernel in zip(WORKLOADS, KERNELS, stri
 
 @pytest.fixture(scope="module")
 def ledger(tmp_path_factory):
-    with closing(Bench(tmp_path_factory.mktemp("costs"))) as bench:
+    folder = tmp_path_factory.mktemp("costs")
+    with closing(Bench(folder)) as bench:
         bench.ingest(*WORKLOADS, *KERNELS, *RUNS)
+        bench.folder = folder
         yield bench
 
 
 def statements(bench, query, *arguments):
     """Without those that FTS5 makes for itself."""
     made = []
-    with bench.views.read() as snapshot:
+    with closing(Views(bench.folder / "views.db")) as views, views.read() as snapshot:
         snapshot.connection.set_trace_callback(made.append)
         query(snapshot, *arguments)
         snapshot.connection.set_trace_callback(None)
