@@ -92,14 +92,13 @@ class _AxisRings:
 
         A size on any axis would need prefixes, of which FTS5 reads every match. So it takes the axes in `terms`.
         """
-        same = self._same
         if not octave_of(self._value):
-            return [(1, same), (nearness.OTHER_VALUE, f"NOT {same}")]
+            return [(1, self._same), (nearness.OTHER_VALUE, f"NOT {self._same}")]
         keys = self._keys if self._name else sorted(set(_AXIS_KEY.findall(" ".join(terms))))
         size, octaves = float(self._value), [any_of(octave_term(key, n) for key in keys) for n in _OCTAVES]
         factors = (max(1, size / 2**n, 2 ** (n - 1) / size) for n in _OCTAVES)
         rest = f"NOT ({' OR '.join(octaves)})" if self._name else ""
-        return [(1, same), *zip(factors, octaves, strict=True), (nearness.OTHER_VALUE, rest)]
+        return [(1, self._same), *zip(factors, octaves, strict=True), (nearness.OTHER_VALUE, rest)]
 
     def _factor_of(self, backward: str) -> float:
         stated = backward[::-1]
