@@ -2,8 +2,12 @@
 
 import asyncio
 import os
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Executor
 from concurrent.futures.process import BrokenProcessPool
+from functools import partial
+from itertools import count
+from typing import Any
 
 from more_itertools import constrained_batches
 
@@ -15,43 +19,51 @@ from ledger.workers import worker_pool
 _INLINE_BYTES = 16 * KIB  # inspected sooner than it could be sent to a worker and back
 _SHARE_BYTES = 256 * KIB
 _MOST_WORKERS = 3  # more would only wait for admission and the projector
+_MANY_SIGNATURES = 32  # in a share
 
 
 class InspectionPool:
+    """The last worker starts only for batches of small events.
+
+    With large ones the projector sets the pace and needs a core to itself, so that worker would only hold 40 MB.
+    """
+
     def __init__(self, extractor: Extractor | None = None) -> None:
         self._extractor = extractor
-        self._workers: Executor | None = None
+        self._workers = [worker_pool(1, yielding=True) for _ in range(inspector_count())]
+        self._turns = count()
 
-    async def inspect(self, envelopes: list[bytes]) -> list[Inspected]:
-        """One answer for each envelope, in order."""
+    def split(self, envelopes: list[bytes]) -> list[Callable[[], Coroutine[Any, Any, list[Inspected]]]]:
+        """The inspections of a batch's shares, to be started. Together they answer for each envelope, in order."""
+        shares = list(map(list, constrained_batches(envelopes, _SHARE_BYTES, strict=False))) or [[]]
+        spared = len(envelopes) < _MANY_SIGNATURES * len(shares)
+        among = max(len(self._workers) - spared, 1)
+        return [partial(self._inspect, share, among) for share in shares]
+
+    def close(self) -> None:
+        for turn in range(len(self._workers)):
+            self._replace(turn).shutdown(cancel_futures=True)
+
+    def _replace(self, turn: int) -> Executor:
+        """Returns the former worker. The new one costs nothing until it is called."""
+        former, self._workers[turn] = self._workers[turn], worker_pool(1, yielding=True)
+        return former
+
+    async def _inspect(self, envelopes: list[bytes], among: int) -> list[Inspected]:
         if sum(map(len, envelopes)) <= _INLINE_BYTES and len(envelopes) <= 16:
             return inspect_all(envelopes, self._extractor)
-        workers = self._workers = self._workers or inspectors()
-        loop = asyncio.get_running_loop()
+        worker = self._workers[turn := next(self._turns) % among]
         try:
-            shares = [
-                loop.run_in_executor(workers, inspect_share, share, self._extractor)
-                for share in shares_of(envelopes)
-            ]
-            found = [inspected for share in await asyncio.gather(*shares) for inspected in share]
+            found = await asyncio.wrap_future(worker.submit(inspect_share, envelopes, self._extractor))
         except BrokenProcessPool as error:
-            if self._workers is workers:
-                self.close()
-            raise UnreachableError("an inspection worker died; nothing was admitted, send again") from error
+            if self._workers[turn] is worker:
+                await asyncio.to_thread(self._replace(turn).shutdown)
+            raise UnreachableError("an inspection worker died; it is safe to send again") from error
         for event, raw in zip(found, envelopes, strict=True):
             if isinstance(event, Event):
                 event.envelope = event.envelope or raw
         return found
 
-    def close(self) -> None:
-        if self._workers:
-            self._workers.shutdown(cancel_futures=True)
-            self._workers = None
 
-
-def inspectors() -> Executor:
-    return worker_pool(min(os.cpu_count() or 1, _MOST_WORKERS), yielding=True)
-
-
-def shares_of(envelopes: list[bytes]) -> list[list[bytes]]:
-    return list(map(list, constrained_batches(envelopes, _SHARE_BYTES, strict=False))) or [[]]
+def inspector_count() -> int:
+    return min(os.cpu_count() or 1, _MOST_WORKERS)

@@ -5,7 +5,7 @@ from collections import deque
 from typing import NamedTuple
 
 from ledger.admission.inspection import Extractor, Inspected
-from ledger.admission.inspection_pool import InspectionPool, shares_of
+from ledger.admission.inspection_pool import InspectionPool
 from ledger.errors import Rejection, UnreachableError
 from ledger.events.verdict import Verdict
 from ledger.limits import NATS_MESSAGE_BYTES
@@ -44,14 +44,14 @@ class Queue:
     async def submit(self, envelopes: list[bytes]) -> list[Verdict]:
         batch = Batch(len(envelopes))
         self._open.add(batch)
-        first, *rest = shares_of(envelopes)
+        first, *rest = self._pool.split(envelopes)
         later = []
         try:
             if sum(map(len, envelopes)) > NATS_MESSAGE_BYTES:  # a wait in the inbox would hold up everyone
                 await self.extracts.room()
             # Tasks start only when this one waits, so the first share still reaches the workers first.
-            later = [asyncio.create_task(self._pool.inspect(share)) for share in rest]
-            events = await self._pool.inspect(first)
+            later = [asyncio.create_task(inspect()) for inspect in rest]
+            events = await first()
             if not later and all(isinstance(event, Rejection) for event in events):
                 return [Verdict.rejected(event) for event in events if isinstance(event, Rejection)]
             self._add(batch, events)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ledger.admission.inspection import Event, Packed, inspect_entries
-from ledger.admission.inspection_pool import inspectors
+from ledger.admission.inspection_pool import inspector_count
 from ledger.errors import Rejection
 from ledger.workers import worker_pool
 from projections.views.extracts import packed_extract, unpacked
@@ -48,7 +48,7 @@ class InProcess:
 class InWorkers:
     def __init__(self, views: ViewsFile) -> None:
         self._views = views
-        self._inspectors = inspectors()
+        self._inspectors = worker_pool(inspector_count(), yielding=True)
         self._projector = worker_pool(1)
         self._in_flight: deque[Future[None]] = deque([self._projector.submit(_open, views)])
 

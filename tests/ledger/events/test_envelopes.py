@@ -1,14 +1,16 @@
 import asyncio
 import base64
 import json
+from contextlib import closing
 
+import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ledger.admission.inspection import inspect, inspect_all, inspect_entry
 from ledger.admission.inspection_pool import InspectionPool
-from ledger.errors import Rejection
+from ledger.errors import Rejection, UnreachableError
 from ledger.events.entry import read_entry, spell_entry
 from ledger.events.envelope import Envelope, sign_event
 from tests.support.events import ORIGIN, START, ingestion, key_of, run
@@ -106,14 +108,26 @@ def test_the_shortcut_for_the_fixed_spelling_agrees_with_the_parser(raw):
     assert outcome(raw) == outcome(b" " + raw)
 
 
-def test_worker_processes_give_the_same_answers_in_order():
-    envelopes = [
-        sign_event(key_of(1), ORIGIN, "manifests.ingested", ingestion(run(n)), START).spell()
-        for n in range(300)
-    ]
-    envelopes[150:152] = b"garbage", respelled()
-    pool = InspectionPool()
-    try:
-        assert repr(asyncio.run(pool.inspect(envelopes))) == repr(inspect_all(envelopes))
-    finally:
-        pool.close()
+def test_workers_give_the_same_answers_in_order_and_only_small_events_start_the_last(monkeypatch):
+    def signed(runs):
+        return sign_event(key_of(1), ORIGIN, "manifests.ingested", ingestion(*map(run, runs)), START).spell()
+
+    def inspected(envelopes):
+        return repr([event for inspect in pool.split(envelopes) for event in asyncio.run(inspect())])
+
+    def workers():
+        return set(psutil.Process().children()) - others
+
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    large, small = [signed(range(1, 40))] * 20, [signed([n]) for n in range(300)]
+    small[150:152] = b"garbage", respelled()
+    others = set(psutil.Process().children())
+    with closing(InspectionPool()) as pool:
+        assert inspected(large) == repr(inspect_all(large))
+        [first] = workers()
+        first.kill()
+        with pytest.raises(UnreachableError, match="safe to send again"):
+            inspected(large)
+        assert inspected(small) == repr(inspect_all(small))
+        assert len(workers()) == 2
+    assert not workers()
