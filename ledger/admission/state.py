@@ -67,7 +67,7 @@ class Admission:
         No verdict changes: any other question to the tables is put only once the rows so far are in them.
         """
         coming = {e.id: e for e in events if isinstance(e, Event) and e.type == EventType.MANIFESTS_INGESTED}
-        if coming:
+        if len(coming) > 1:
             self._unlogged = set(coming).difference(self._column(_LOGGED, json_list(coming)))
             carried = {outline.digest for id_ in self._unlogged for outline in coming[id_].outlines}
             self._unstored = carried.difference(self.manifests(carried))
