@@ -17,7 +17,7 @@ from projections.views import terms
 from projections.views.documents import Shown, documents, operation_named_by
 from projections.views.schema import IS_WORKLOAD
 
-_GROUPS_AT_ONCE = 2000
+_GROUPS_AT_ONCE = 250
 _REMEMBERED = 500
 _COLUMNS = "groups.id, position, workload, protocol, hardware, host"
 # A row at a time: FTS5 ends a segment at each statement of many, and a reader looks for each term in every segment.

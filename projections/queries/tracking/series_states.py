@@ -9,7 +9,7 @@ from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import orjson
-from more_itertools import chunked
+from more_itertools import chunked, constrained_batches, flatten
 from msgspec import msgpack
 
 from ledger.manifests.identity import IMPLEMENTATION_KINDS
@@ -87,8 +87,7 @@ class ChangedStates:
             return
         first, end = sorted((saved.next_manifest, snapshot.next_id("manifests")))
         disturbed = self._disturbed(first, end)
-        if saved.size < snapshot.size:
-            arrived = self._runs(f"id >= {first:d}")
+        for arrived in self._arrivals(first) if saved.size < snapshot.size else ():
             for some in chunked((key for key in arrived if key not in disturbed), 1000):
                 for key, state in zip(some, self._saved_states(some), strict=True):
                     if state.runs and arrived[key][0][:3] < state.last:
@@ -96,6 +95,16 @@ class ChangedStates:
                     else:
                         yield key, _continued(state, arrived[key])
         yield from self._replayed({key.workload for key in disturbed}, disturbed)
+
+    def _arrivals(self, first: int) -> Iterator[dict[SeriesKey, list[SeriesRun]]]:
+        """The runs from the id `first` on, some workloads at a time. No series spans two."""
+        query = (
+            "SELECT json_group_array(runs.id) FROM runs CROSS JOIN groups ON groups.id = group_id"
+            " WHERE runs.id >= ? GROUP BY workload ORDER BY min(runs.id)"
+        )
+        by_workload = map(orjson.loads, self._snapshot.column(query, (first,)))
+        for some in constrained_batches(by_workload, _RUNS_AT_ONCE, strict=False):
+            yield self._runs(f"id IN ({', '.join(map(str, flatten(some)))})")
 
     def _disturbed(self, first: int, end: int) -> set[SeriesKey]:
         """Those to which more happened between the two sizes than that they got new runs."""
