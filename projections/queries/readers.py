@@ -5,10 +5,9 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from projections.queries.snapshot import Snapshot, Views
 
@@ -22,16 +21,13 @@ _STEPS_BETWEEN_LOOKS = 5000  # of SQLite's machine
 class Readers:
     """Nobody knows beforehand what a question costs. One that outlasts its time starts again among the costly ones.
 
-    sqlite3 gives up the interpreter at every value that it reads, so threads that work at once pass it to and fro
-    and take twice the time. The event loop therefore stands still for the first moments of a read, in which most
-    are done. Only beside one that takes longer do reads run at once.
+    sqlite3 gives up the interpreter at every value that it reads, so threads that read at once pass it to and fro
+    and take up to twice the work. Each read therefore has a head start on the next, in which most are done.
     """
 
     def __init__(self, views: Views) -> None:
         self._views = views
-        self._first, self._cheap = ThreadPoolExecutor(1, "first-reader"), ThreadPoolExecutor(5, "reader")
-        self._costly = ThreadPoolExecutor(2, "slow-reader")
-        self._latest: Future[Any] | None = None  # of the first thread
+        self._cheap, self._costly = ThreadPoolExecutor(6, "reader"), ThreadPoolExecutor(2, "slow-reader")
         self._turn = asyncio.Lock()
 
     async def run(self, query: Callable[[Snapshot], Result], at: str | None, now: int | None) -> Result:
@@ -59,17 +55,16 @@ class Readers:
             abandoned.set()
 
     def close(self) -> None:
-        for threads in (self._first, self._cheap, self._costly):
+        for threads in (self._cheap, self._costly):
             threads.shutdown(cancel_futures=True)
         self._views.close()
 
     async def _in_turn(self, work: Callable[[], Result]) -> Result:
         async with self._turn:
-            if self._latest and not self._latest.done():
-                answer = self._cheap.submit(work)
-            else:
-                answer = self._latest = self._first.submit(work)
-                with suppress(TimeoutError):
-                    answer.exception(_HEAD_START_SECONDS)
-            await asyncio.sleep(0)  # however many reads are waiting, all else gets a turn between two
-        return answer.result() if answer.done() else await asyncio.wrap_future(answer)
+            answer = asyncio.get_running_loop().run_in_executor(self._cheap, work)
+            try:
+                await asyncio.wait([answer], timeout=_HEAD_START_SECONDS)
+            except asyncio.CancelledError:
+                answer.cancel()
+                raise
+        return await answer

@@ -77,18 +77,18 @@ async def test_a_cheap_read_passes_endless_ones_which_stop_when_their_readers_ha
         await asyncio.sleep(0.01)
 
 
-async def test_quick_reads_take_turns_with_each_other_and_with_the_event_loop(service, monkeypatch):
+async def test_quick_reads_take_turns(service, monkeypatch):
     monkeypatch.setattr("projections.queries.readers._HEAD_START_SECONDS", PATIENCE)
-    seen, loop = [], asyncio.get_running_loop()
+    running = []
 
     def query(snapshot):
-        seen.append("begun")
-        loop.call_soon_threadsafe(seen.append, "loop")
+        running.append(snapshot)
         snapshot.value(ENDLESS.replace("FROM n)", "FROM n WHERE i < 20000)"))
-        seen.append("done")
+        beside = len(running) - 1
+        running.remove(snapshot)
+        return beside
 
-    await asyncio.gather(*(service.read(query) for _ in range(6)))
-    assert seen == ["begun", "done", "loop"] * 6
+    assert await asyncio.gather(*(service.read(query) for _ in range(6))) == [0] * 6
 
 
 async def test_a_costly_read_is_answered(service):
