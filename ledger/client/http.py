@@ -39,8 +39,6 @@ async def _read_whole(response: httpx.Response) -> httpx.Response:
 class Http:
     """Follows no redirect, so neither the read token nor a request goes anywhere but to the address given."""
 
-    _client = httpx.AsyncClient
-
     def __init__(self, url: str, token: str | None, patience: float) -> None:
         try:
             address = httpx.URL(url)
@@ -55,7 +53,7 @@ class Http:
         self.patience = patience
         self.size = 0  # the most entries that this client has seen or written; no read shows it fewer
         self._has_answered = False
-        self._session = self._client(
+        self._session = httpx.AsyncClient(
             base_url=address,
             # Loading the authorities takes longer than most commands do, and plain HTTP needs none.
             verify=address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),

@@ -32,9 +32,8 @@ class Reply(NamedTuple):
 
 
 class BoundedHttp:
-    def __init__(self, url: str, kind: type[Http] = Http) -> None:
-        self.url = url
-        self._http = kind(url, read_token(None), PATIENCE_SECONDS)
+    def __init__(self, url: str) -> None:
+        self._http = Http(url, read_token(None), PATIENCE_SECONDS)
         self._runner = asyncio.Runner()
         self.display = self._http.display
         self.path = self._http.address.raw_path.decode().rstrip("/")

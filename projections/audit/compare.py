@@ -7,7 +7,6 @@ further, since a later withdrawal would drop text even from the views of earlier
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import closing
 from itertools import groupby
 from typing import NamedTuple
 
@@ -18,10 +17,9 @@ from ledger.answers.base import Answer
 from ledger.encoding import instants, strict_json
 from ledger.errors import Rejection, UnreachableError
 from ledger.limits import MIB
-from ledger.verification.bounded_http import BoundedHttp, Reply
+from ledger.verification.bounded_http import Reply
 from ledger.verification.findings import AuditError, Finding
 from ledger.verification.progress import Progress
-from ledger.verification.quick_http import QuickHttp
 from ledger.verification.sources.base import LAG_PAUSES
 from ledger.verification.sources.http import HttpSource
 from projections.audit.discrepancies import Side, Unshared, discrepancies
@@ -68,8 +66,7 @@ class ApiComparison:
     def run(self, questions: Iterator[Question], progress: Progress) -> tuple[int, list[Unchecked]]:
         """How many answers were compared, and what could not be. Raises with every difference."""
         try:
-            with closing(BoundedHttp(self._source.http.url, QuickHttp)) as http:
-                self._ask_all(http, peekable(questions), progress)
+            self._ask_all(peekable(questions), progress)
             self._compare_routes()
         except UnreachableError as error:
             # A server must not be able to turn what was found against it into a mere outage.
@@ -82,12 +79,12 @@ class ApiComparison:
             raise AuditError(*self._findings, more=self._more)
         return self._compared, sorted(self._unchecked, key=lambda each: (each.route, each.field or ""))
 
-    def _ask_all(self, http: BoundedHttp, questions: "peekable[Question]", progress: Progress) -> None:
+    def _ask_all(self, questions: "peekable[Question]", progress: Progress) -> None:
         last_answered = time.monotonic()
         while self._waiting or questions:
             reached, compared = self._live.edge.size, self._compared
             with self._views.read() as snapshot:
-                served = sorted(self._ask_round(http, questions, snapshot), key=lambda each: each.size)
+                served = sorted(self._ask_round(questions, snapshot), key=lambda each: each.size)
             self._waiting.extend(each.question for each in served if each.size < reached)
             self._check_all([each for each in served if each.size >= reached])
             if self._compared == compared:
@@ -96,9 +93,7 @@ class ApiComparison:
                 last_answered = time.monotonic()
                 progress("answers", self._compared, None)
 
-    def _ask_round(
-        self, http: BoundedHttp, questions: Iterator[Question], snapshot: Snapshot
-    ) -> list[_Served]:
+    def _ask_round(self, questions: Iterator[Question], snapshot: Snapshot) -> list[_Served]:
         """The answers that are left to check. Many are gathered, since each catching up fetches the last bundle.
 
         One about a single run or group is checked as it comes, if it is of this size, while the server works on the
@@ -124,7 +119,7 @@ class ApiComparison:
             else:
                 left[number] = _Served(size, question, reply)
 
-        http.get_each(paths(), _ANSWER_BYTES, take)
+        self._source.http.get_each(paths(), _ANSWER_BYTES, take)
         return [left[number] for number in sorted(left)]
 
     def _check_all(self, served: list[_Served]) -> None:

@@ -106,7 +106,7 @@ def test_the_files_that_a_ledger_writes_are_read_without_guessing_their_encoding
 @pytest.mark.parametrize(
     ("modules", "spared"),
     [
-        ("api.cli.operator.serve, api.http.app", {"aiohttp", "rich"}),
+        ("api.cli.operator.serve, api.http.app", {"rich"}),
         (
             "ledger.admission.inspection, projections.views.extracts",
             {"asyncio", "cryptography", "sqlite_utils"},

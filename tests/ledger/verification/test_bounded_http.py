@@ -1,4 +1,4 @@
-"""The usual HTTP client and the quick one keep the same bounds and honour the same settings."""
+"""An auditor's HTTP client keeps its bounds, and honours the settings of its environment."""
 
 import gzip
 import os
@@ -13,21 +13,19 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from ledger.client.http import Http
 from ledger.errors import UnreachableError
 from ledger.verification.bounded_http import BoundedHttp
 from ledger.verification.findings import OversizedError
-from ledger.verification.quick_http import QuickHttp
 from tests.support.web import serving
 
 
-@pytest.fixture(params=[Http, QuickHttp])
-def get(request, monkeypatch):
+@pytest.fixture
+def get(monkeypatch):
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
 
     def get(url, path="/file"):
-        with closing(BoundedHttp(url, request.param)) as http:
+        with closing(BoundedHttp(url)) as http:
             return http.get(path, 1000).content
 
     return get
@@ -35,21 +33,6 @@ def get(request, monkeypatch):
 
 def saying(text):
     return lambda path, _: (200, {}, f"{text} {path}".encode())
-
-
-def test_both_ask_alike(monkeypatch):
-    monkeypatch.setenv("KLEDGER_TOKEN", "sesame")
-    asked = []
-
-    def answer(path, headers):
-        asked.append((path, [(name.lower(), value) for name, value in headers.items()]))
-        return 200, {}, b""
-
-    with serving(answer) as url:
-        for kind in (Http, QuickHttp):
-            with closing(BoundedHttp(url, kind)) as http:
-                http.get("/v1/runs/sha256:00?q=a%3Ab+c", 1)
-    assert asked[0] == asked[1]
 
 
 def test_the_proxy_that_the_environment_names(get, monkeypatch):
