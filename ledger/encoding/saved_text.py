@@ -1,7 +1,6 @@
 """Text as people keep it: an editor, a shell or a mail program may have been at it."""
 
 import os
-import re
 from pathlib import Path
 
 from ledger.errors import LedgerError
@@ -12,8 +11,6 @@ _FILE_BYTES = 2 * MIB
 # With more to choose from, a short file's one µ is taken for a letter of some other alphabet.
 _ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be cp1252".split()  # noqa: SIM905
 _CONTROLS_AS_SPACES = bytes.maketrans(b"\a\b\x1a\x1b", b"    ")
-# Printable ASCII, and the dash of a signed note. To guess its encoding would cost 0.1 s and hold 30 MB for good.
-_AS_WRITTEN = re.compile("(?:[ -~\r\n]|—)*+".encode())
 
 
 def encoding_of(raw: bytes) -> str | None:
@@ -29,8 +26,7 @@ def encoding_of(raw: bytes) -> str | None:
 
 def tidy(raw: bytes) -> str:
     """A key, a token or a receipt, with plain line ends and no space around its lines."""
-    encoding = "utf-8" if _AS_WRITTEN.fullmatch(raw) else encoding_of(raw)
-    text = raw.decode(encoding, "replace") if encoding else ""
+    text = raw.decode(encoding, "replace") if (encoding := encoding_of(raw)) else ""
     return "".join(f"{line.strip()}\n" for line in text.strip().splitlines())
 
 

@@ -91,18 +91,6 @@ def test_a_command_that_reads_loads_nothing_for_writing():
     assert not {"ledger.importers", "ledger.admission", "sqlite3", "nats", "chardet"}.intersection(loaded)
 
 
-def test_the_files_that_a_ledger_writes_are_read_without_guessing_their_encoding(tmp_path):
-    initialise(tmp_path)
-    (tmp_path / "note").write_text("origin\n1\nAA==\n\n— origin AA==\n", "utf-8")
-    program = (
-        "import sys; from ledger.encoding.saved_text import read_text;"
-        "print(*map(read_text, sys.argv[1:]), 'chardet' in sys.modules)"
-    )
-    files = [tmp_path / name for name in ("log.key", "log.vkey", "note")]
-    printed = subprocess.check_output([sys.executable, "-X", "utf8", "-c", program, *files]).decode()
-    assert printed.endswith("— origin AA==\n False\n")
-
-
 @pytest.mark.parametrize(
     ("modules", "spared"),
     [
