@@ -79,17 +79,26 @@ def digests_named(snapshot: Snapshot, ref: str, kinds: Collection[str]) -> list[
     digits = DIGEST_PREFIX.fullmatch(ref)
     if digits and len(digits[1]) == 64:
         return ["sha256:" + digits[1].lower()]
-    of_kind = f"kind IN ({', '.join(map(repr, sorted(kinds)))})"
-    if manifest := _by_prefix(snapshot, ref, "manifests", "digest", of_kind):
+    if manifest := _by_prefix(snapshot, ref, "manifests", "digest", _of_kind(kinds)):
         return snapshot.column("SELECT digest FROM manifests WHERE id = ?", (manifest,))
-    select = f"SELECT digest FROM manifests WHERE kind != 'BenchmarkRun' AND {of_kind} AND +position < ?1"
-    named = snapshot.column(f"{select} AND name = ?2", (snapshot.size, ref))
+    return digests_by_name(snapshot, ref, kinds)
+
+
+def digests_by_name(snapshot: Snapshot, name: str, kinds: Collection[str]) -> list[str]:
+    select = (
+        f"SELECT digest FROM manifests WHERE kind != 'BenchmarkRun' AND {_of_kind(kinds)} AND +position < ?1"
+    )
+    named = snapshot.column(f"{select} AND name = ?2", (snapshot.size, name))
     if snapshot.is_current or not (
         retitled := snapshot.column(f"{select} AND retitled >= ?1", (snapshot.size,))
     ):
         return named
     then = snapshot.manifests(candidates := dict.fromkeys(named + retitled))
-    return [digest for digest in candidates if then[digest].name == ref]
+    return [digest for digest in candidates if then[digest].name == name]
+
+
+def _of_kind(kinds: Collection[str]) -> str:
+    return f"kind IN ({', '.join(map(repr, sorted(kinds)))})"
 
 
 def _by_alias(snapshot: Snapshot, alias: str) -> int | None:

@@ -39,7 +39,8 @@ Values = Sequence[object] | Mapping[str, object]
 Holds = Callable[[str], bool]  # whether this node has the bytes of an artifact
 
 _NOT_RUNS = KINDS.keys() - {"BenchmarkRun"}
-_MOST_KEPT = MIB  # of text, which takes about five times as much once it is parsed
+# Of text, which takes about five times as much once it is parsed: during a question, and for the next.
+_MOST_HELD, _MOST_KEPT = 4 * MIB, MIB
 _ROW_WEIGHT, _EVENT_WEIGHT = 128, 4 * KIB
 
 
@@ -135,7 +136,9 @@ class Snapshot:
         return rows
 
     def documents(self, digests: Collection[str], kinds: Collection[str]) -> dict[str, Shown]:
-        """Whole manifests of these kinds. Each is read once."""
+        """Whole manifests of these kinds. Each is read once, unless a question goes through very many."""
+        if self._documents_length > _MOST_HELD:
+            self._documents, self._documents_length = {}, 0
         if unread := set(digests).difference(self._documents):
             read = documents(self.connection, unread, _NOT_RUNS, self.events, self.latest)
             self._documents |= dict.fromkeys(unread) | read

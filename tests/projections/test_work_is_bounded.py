@@ -14,8 +14,9 @@ from projections.queries.runs.detail import get_run
 from projections.queries.runs.history import run_history
 from projections.queries.runs.listing import RunFilter, list_runs
 from projections.queries.tracking.lineages import groups_on
+from projections.queries.tracking.suites import find_suite
 from tests.support.events import Bench, digest, implementation, rerun, run, workload
-from tests.support.operations import kernel
+from tests.support.operations import case, kernel, operation
 
 
 @contextmanager
@@ -132,6 +133,22 @@ def steps_of_first_questions(folder, others):
 def test_the_first_questions_take_about_the_same_steps_among_eight_times_the_groups(tmp_path):
     small, large = (steps_of_first_questions(tmp_path / str(others), others) for others in (40, 320))
     assert {name: (small[name], steps) for name, steps in large.items() if steps > 2 * small[name]} == {}
+
+
+def test_a_suite_is_found_in_the_same_steps_among_any_number_of_operations(bench):
+    softmax, steps = operation("softmax"), {}
+    named = [workload(source=slug, suite="own") for slug in ("0", "sha256", "sha256-a", "sha256a", "z")]
+    bench.ingest(softmax, case(softmax, batch_size=1), *named)
+    for others in range(4):
+        with bench.views.read() as snapshot, counting(steps, others, snapshot.connection):
+            assert {find_suite(snapshot, ref).id for ref in ("softmax", digest(softmax)[:20])} == {
+                digest(softmax)
+            }
+            for slug in (each["spec"]["source"] for each in named):
+                assert find_suite(snapshot, f"{slug}/own").source == slug
+        more = [operation(f"other-{others}-{n}") for n in range(20)]
+        bench.ingest(*more, *map(case, more))
+    assert steps[3] < 1.1 * steps[0]
 
 
 def test_a_deep_rank_without_intervals_is_found_with_no_row_read_into_python(tmp_path, monkeypatch):

@@ -3,9 +3,11 @@
 Repeating a run from the ledger's files takes no person's time, so a queue of such runs goes on with all the rest.
 """
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import islice
+
+from more_itertools import chunked
 
 from ledger.answers.base import Page
 from ledger.answers.runs import QueueItem
@@ -17,10 +19,11 @@ from projections.policy.priorities import reasons_to_rerun
 from projections.queries.paging import Paging
 from projections.queries.ranking.ranks import lead_in, leading_ties, rows_by_id
 from projections.queries.runs.listing import run_items
+from projections.queries.runs.obstacles import kernel_obstacles
 from projections.queries.runs.queue_scope import QueueFilter, Scope, scope_of
 from projections.queries.snapshot import Snapshot
 
-_LISTED = "id IN (SELECT value FROM json_each(?))"
+_RUNS_AT_ONCE = 100
 
 
 def rerun_queue(snapshot: Snapshot, wanted: QueueFilter, paging: Paging) -> Page[QueueItem]:
@@ -41,32 +44,37 @@ def rerun_queue(snapshot: Snapshot, wanted: QueueFilter, paging: Paging) -> Page
 def _candidates(snapshot: Snapshot, scope: Scope, disputed: set[int]) -> Generator[int]:
     """Each run once, and no more of them worked out than the caller takes."""
     runs, fresh = snapshot.runs, fresh_since(snapshot.now, snapshot.events.policy)
-    able = f"SELECT id FROM {runs} WHERE +({scope.condition}) AND +state = 'active'"
+    able = f"SELECT id, implementation FROM {runs} WHERE +({scope.condition}) AND +state = 'active'"
     listed = set(scope.repeated)
 
     def unlisted(condition: str, *values: object) -> Generator[int]:
         with closing(snapshot.connection.execute(f"{able} AND {condition}", values)) as found:
-            for [run] in found:
-                if run not in listed and (scope.repeatable is None or run in scope.repeatable):
+            for run, _ in _with_held_kernel(snapshot, found) if scope.needs_kernel else found:
+                if run not in listed:
                     listed.add(run)
                     yield run
 
     yield from unlisted("contested = 1 ORDER BY id DESC")
-    yield from unlisted(f"{_LISTED} ORDER BY id DESC", json_list(disputed))
+    yield from unlisted("id IN (SELECT value FROM json_each(?)) ORDER BY id DESC", json_list(disputed))
     for group in _groups_by_lead(snapshot, scope):
         [first] = leading_ties(snapshot, group, 1)
         unverified = (
             "group_id = ? AND score <= ? AND evidence IN ('reported', 'reproducible') ORDER BY score, id"
         )
         yield from unlisted(unverified, group, first.worst)
-    if scope.repeatable is None:
+    if not scope.needs_kernel:
         yield from unlisted("+score NOT NULL AND seen < ? ORDER BY id DESC", fresh)
         return
-    ranked, repeatable = f"{_LISTED} AND +score NOT NULL", json_list(scope.repeatable)
-    yield from unlisted(f"{ranked} AND seen < ? ORDER BY id DESC", repeatable, fresh)
-    yield from unlisted(
-        f"{ranked} AND +evidence != 'replicated' ORDER BY evidence = 'verified', id", repeatable
-    )
+    ranked = f"score NOT NULL AND group_id IN (SELECT id FROM groups WHERE {scope.groups})"
+    yield from unlisted(f"{ranked} AND seen < ? ORDER BY id DESC", fresh)
+    yield from unlisted(f"{ranked} AND +evidence != 'replicated' ORDER BY evidence = 'verified', id")
+
+
+def _with_held_kernel(snapshot: Snapshot, runs: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    """Each run comes with its implementation."""
+    for some in chunked(runs, _RUNS_AT_ONCE):
+        blocked = kernel_obstacles(snapshot, {implementation for _, implementation in some})
+        yield from (run for run in some if run[1] not in blocked)
 
 
 def _groups_by_lead(snapshot: Snapshot, scope: Scope) -> list[int]:

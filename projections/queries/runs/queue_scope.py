@@ -1,23 +1,27 @@
 """Which runs the rerun queue may offer to whoever asks."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
+
+from more_itertools import chunked
 
 from ledger.admission.keys import Key
 from ledger.errors import Code, Rejection, quoted
 from ledger.events.types import EventType
 from ledger.importers.gpus import describe, hardware_of, has_words, is_other_board
+from ledger.storage.manifest_index import manifests_among
 from ledger.storage.sql import json_list
 from projections.policy.counting import dependence
 from projections.policy.freshness import fresh_since
 from projections.queries.first_release import keeps_first_answers
 from projections.queries.matching import hardware_matching
 from projections.queries.references import digests_named, find_key
-from projections.queries.runs.listing import implementation_term
-from projections.queries.runs.obstacles import kernel_obstacles, problem_obstacles
+from projections.queries.runs.obstacles import problem_obstacles
 from projections.queries.snapshot import Snapshot
 from projections.views.bodies import manifest_body
+
+_GROUPS_AT_ONCE = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,23 +36,21 @@ class QueueFilter:
 class Scope(NamedTuple):
     groups: str  # SQL, of a group
     condition: str  # SQL, of a run
-    repeatable: Collection[int] | None  # the only runs to offer, if only such are wanted
+    needs_kernel: bool  # whether to offer only runs whose kernel this node holds
     repeated: Collection[int]  # runs not to offer
 
 
 def scope_of(snapshot: Snapshot, wanted: QueueFilter) -> Scope:
     of_groups, of_runs = ["TRUE"], ["status = 'passed'"]
-    repeatable: Collection[int] | None = None
     repeated: Collection[int] = ()
     if wanted.hardware:
         of_groups.append(_on_hardware(snapshot, wanted.hardware))
     if wanted.protocols:
         named = (digests_named(snapshot, ref, ["BenchmarkProtocol"]) for ref in wanted.protocols)
         of_groups.append(_among("protocol", [digest for digests in named for digest in digests]))
-    if wanted.repeatable:
-        repeatable = group_of = _repeatable(snapshot)
-        of_groups.append(_among("groups.id", set(group_of.values())))
     groups = " AND ".join(of_groups)
+    if wanted.repeatable:
+        groups = _among("groups.id", _with_held_problem(snapshot, groups))
     of_runs.append(f"EXISTS (SELECT 1 FROM groups WHERE groups.id = group_id AND {groups})")
     if wanted.runner:
         runner = _runner(snapshot, wanted.runner)
@@ -56,7 +58,7 @@ def scope_of(snapshot: Snapshot, wanted: QueueFilter) -> Scope:
         repeated = _repeated(snapshot, runner)
     if not (keeps_first_answers(snapshot) if wanted.refuted is None else wanted.refuted):
         of_runs.append("ineligible NOT LIKE '%REFUTED%'")  # no rerun lifts a refutation
-    return Scope(groups, " AND ".join(of_runs), repeatable, repeated)
+    return Scope(groups, " AND ".join(of_runs), wanted.repeatable, repeated)
 
 
 def _on_hardware(snapshot: Snapshot, name: str) -> str:
@@ -80,20 +82,15 @@ def _may_be_one_board(one: str | None, other: str | None) -> bool:
     return ours <= theirs or theirs <= ours
 
 
-def _repeatable(snapshot: Snapshot) -> dict[int, int]:
-    """Each such run with its group. Few implementations name a file, so the search begins with those."""
-    naming = snapshot.column(
-        "SELECT digest FROM manifests INDEXED BY manifests_by_name WHERE kind != 'BenchmarkRun'"
-        " AND kind IN ('NamedImplementation', 'ImplementationRevision') AND body LIKE '%\"contentDigest\"%'"
-    )
-    values: dict[str, object] = {}
-    term = implementation_term(snapshot, list(set(naming) - set(kernel_obstacles(snapshot, naming))), values)
-    group_of = dict(
-        snapshot.connection.execute(f"SELECT id, group_id FROM {snapshot.runs} WHERE {term}", values)
-    )
-    snapshot.load_groups(set(group_of.values()))
-    blocked = problem_obstacles(snapshot, {snapshot.group(group).workload for group in group_of.values()})
-    return {run: group for run, group in group_of.items() if snapshot.group(group).workload not in blocked}
+def _with_held_problem(snapshot: Snapshot, groups: str) -> Iterator[int]:
+    """Of these groups. Most problems name no file, and so no digest, which shows without parsing them."""
+    problem = "ifnull(operation, workload)"
+    problems = manifests_among(f"SELECT DISTINCT {problem} AS value FROM groups WHERE {groups}")
+    naming = f"SELECT digest FROM {problems} WHERE instr(body, '\"sha256:')"
+    query = f"SELECT id, workload FROM groups WHERE {groups} AND {problem} IN ({naming})"
+    for some in chunked(snapshot.connection.execute(query), _GROUPS_AT_ONCE):
+        blocked = problem_obstacles(snapshot, {workload for _, workload in some})
+        yield from (group for group, workload in some if workload not in blocked)
 
 
 def _runner(snapshot: Snapshot, ref: str) -> Key:

@@ -1,17 +1,21 @@
 """Suites: the named workloads of one source, suite and revision, or the workloads of one operation."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import orjson
+from more_itertools import map_reduce
 
 from ledger.answers.base import Page
 from ledger.answers.trends import Entrant, Suite, SuiteItem
 from ledger.answers.wording import brief
 from ledger.encoding.canonical import digest_of
 from ledger.errors import Code, NotFoundError, Rejection, quoted
+from ledger.events.aliases import DIGEST_PREFIX
 from ledger.storage.sql import is_digest, json_list
 from projections.queries.paging import Paging
+from projections.queries.references import digests_by_name
 from projections.queries.snapshot import Snapshot
 from projections.queries.tracking.lineages import Owner, groups_on, in_groups, owner_of, revisions_among
 from projections.views.schema import IS_WORKLOAD
@@ -31,7 +35,8 @@ class SuiteRow(NamedTuple):
 
 def list_suites(snapshot: Snapshot, q: str | None, paging: Paging) -> Page[SuiteItem]:
     """By name. `q` is any part of one."""
-    wanted = [suite for suite in _suites(snapshot) if (q or "").strip().lower() in suite.name.lower()]
+    part = (q or "").strip().lower()
+    wanted = [suite for suite in _suites(snapshot, ["sha256:"]) if part in suite.name.lower()]
     suites, cursor = paging.slice(wanted)
     items = [suite_item(suite, len(problems_of(snapshot, suite))) for suite in suites]
     return Page[SuiteItem](items=[item for item in items if item.problems], next=cursor)
@@ -60,9 +65,11 @@ def get_suite(snapshot: Snapshot, ref: str) -> Suite:
 
 def find_suite(snapshot: Snapshot, ref: str) -> SuiteRow:
     """By id or a prefix of it, by name, or by as much of the name as tells it from the others."""
-    suites, digits = _suites(snapshot), ref.lower().removeprefix("sha256:")
+    digits = DIGEST_PREFIX.fullmatch(ref.lower())
+    prefixes = (f"sha256:{digits[1]}",) if digits else ()
+    suites = _suites(snapshot, [*prefixes, *digests_by_name(snapshot, ref, ["OperationSpec"])])
     found = (
-        [suite for suite in suites if len(digits) >= 8 and suite.id.startswith(f"sha256:{digits}")]
+        [suite for suite in suites if suite.id.startswith(prefixes)]
         or [suite for suite in suites if ref == suite.name]
         or [suite for suite in suites if ref in suite.spellings]
     )
@@ -112,20 +119,26 @@ def _has_active_run(snapshot: Snapshot) -> str:
     )
 
 
-def _suites(snapshot: Snapshot) -> list[SuiteRow]:
-    query = f"SELECT DISTINCT detail, kind FROM manifests WHERE {IS_WORKLOAD} AND +position < ?"
-    suites, by_operation = [], defaultdict(list)
-    for detail, kind in snapshot.connection.execute(query, (snapshot.size,)):
-        if kind == "NamedWorkload":
-            suites.append(_named(detail))
-        else:
-            by_operation[orjson.loads(detail)[0]].append(detail)
+def _suites(snapshot: Snapshot, beginnings: Iterable[str]) -> list[SuiteRow]:
+    """All named suites, and those of the operations whose digests begin so.
+
+    A workload's `detail` is a list that begins with its operation's digest, or else with a slug.
+    """
+    named = _details(snapshot, "", "sha256:") + _details(snapshot, "sha256;", "~")
+    suites = list(map(_named, named))
+    details = {detail for start in beginnings for detail in _details(snapshot, start, f"{start}~")}
+    by_operation = map_reduce(details, lambda detail: orjson.loads(detail)[0])
     operations = snapshot.manifests(by_operation)
-    for operation, details in by_operation.items():
+    for operation, its_details in by_operation.items():
         known = operations.get(operation)
         name = known.name if known and known.kind == "OperationSpec" else brief(operation)
-        suites.append(SuiteRow(operation, name, set(), details, operation=operation))
+        suites.append(SuiteRow(operation, name, set(), its_details, operation=operation))
     return sorted(suites, key=lambda suite: (suite.name, suite.id))
+
+
+def _details(snapshot: Snapshot, first: str, last: str) -> list[str]:
+    query = f"SELECT DISTINCT detail FROM manifests WHERE {IS_WORKLOAD} AND detail BETWEEN ? AND ? AND +position < ?"
+    return snapshot.column(query, (f'["{first}', f'["{last}', snapshot.size))
 
 
 def _named(detail: str) -> SuiteRow:

@@ -5,8 +5,10 @@ import pytest
 from ledger.encoding import instants
 from ledger.errors import Rejection
 from projections.audit.discrepancies import discrepancies
+from projections.queries import snapshot as snapshots
 from projections.queries.paging import Paging
 from projections.queries.runs.detail import get_run
+from projections.queries.runs.obstacles import kernel_obstacles
 from projections.queries.runs.queue import rerun_queue
 from projections.queries.runs.queue_scope import QueueFilter
 from projections.queries.snapshot import Views
@@ -127,8 +129,10 @@ def test_a_case_needs_its_operations_reference_and_its_input_files(bench, held):
     assert obstacles(bench, claim) == ["NO_PROBLEM"]
     bench.ingest(operation)
     assert obstacles(bench, claim) == ["PROBLEM_NOT_HELD"]
+    assert queued(bench, repeatable=True) == []
     held.add(INPUT)
     assert obstacles(bench, claim) == []
+    assert queued(bench, repeatable=True) == [digest(claim)]
 
 
 def test_the_repeatable_queue_goes_on_past_first_places(bench, held):
@@ -145,6 +149,35 @@ def test_the_repeatable_queue_goes_on_past_first_places(bench, held):
     assert queued(bench, repeatable=True, runner=key.id) == [digest(first), digest(second)]
     bench.ingest(elsewhere, protocol("other"))
     assert queued(bench, repeatable=True, protocols=[digest(protocol("other"))]) == [digest(elsewhere)]
+
+
+@pytest.mark.parametrize("is_held", [True, False], ids=["all held", "no problem named"])
+def test_the_repeatable_queue_reads_no_more_kernels_than_its_page_needs(bench, held, monkeypatch, is_held):
+    read, documents = set(), snapshots.documents
+
+    def noting(connection, digests, *others):
+        read.update(digests)
+        return documents(connection, digests, *others)
+
+    monkeypatch.setattr(snapshots, "documents", noting)
+    monkeypatch.setattr("projections.queries.runs.queue._RUNS_AT_ONCE", 5)
+    held.update([SOURCE, PROBLEM])
+    problem = GEMM if is_held else workload()
+    kernels = [implementation(f"kernel-{n}", contentDigest=SOURCE) for n in range(40)]
+    bench.ingest(problem, *kernels)
+    bench.ingest(*(run(1000 + n, of=problem, by=kernel) for n, kernel in enumerate(kernels)))
+    assert len(bench.ask(rerun_queue, QueueFilter(repeatable=True), Paging(3)).items) == 3 * is_held
+    assert len(read) <= 6 * is_held
+
+
+def test_a_question_that_goes_through_many_manifests_does_not_hold_them_all(bench, monkeypatch):
+    kernels = [implementation(f"kernel-{n}") for n in range(40)]
+    bench.ingest(*kernels)
+    monkeypatch.setattr(snapshots, "_MOST_HELD", 500)
+    with bench.views.read() as snapshot:
+        before = snapshot.weight
+        assert all(kernel_obstacles(snapshot, [name]) == {name: "NO_SOURCE"} for name in map(digest, kernels))
+        assert snapshot.weight - before < 2000
 
 
 def test_an_audit_takes_a_nodes_word_for_its_files_and_for_nothing_else(bench, held):
