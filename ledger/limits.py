@@ -25,3 +25,4 @@ DOWNLOAD_ROWS = 100_000
 
 CHECKED_RESULTS = 2_000  # in one request
 TREND_POINTS = 5_000
+SUITE_REVISIONS = 100_000  # of implementations, that a suite's standings compare

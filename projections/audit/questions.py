@@ -16,7 +16,7 @@ from projections.queries.log import overview
 from projections.queries.paging import Paging
 from projections.queries.ranking import groups, records
 from projections.queries.ranking.standings import StandingsFilter, standings
-from projections.queries.ranking.suite_standings import suite_standings
+from projections.queries.ranking.suite_standings import has_standings, suite_standings
 from projections.queries.runs import analysis, detail, history, listing, queue
 from projections.queries.runs.queue_scope import QueueFilter
 from projections.queries.snapshot import Snapshot, Views
@@ -89,6 +89,8 @@ def _about_standings(views: Views, sample: int) -> Iterator[Question]:
     with views.read() as snapshot:
         products = overview.hardware_products(snapshot)[:_GPUS]
         listed = suites.list_suites(snapshot, None, _LONG).items
+        drawn = random.SystemRandom().sample(listed, min(sample, len(listed)))
+        chosen = [suite for suite in drawn if has_standings(snapshot, suite.id)]
     for by in get_args(Contestant):
         query = (("by", by),)
         yield _first_page("/v1/standings", query, standings, StandingsFilter(by))._replace(is_read_whole=True)
@@ -96,7 +98,7 @@ def _about_standings(views: Views, sample: int) -> Iterator[Question]:
             yield _first_page(
                 "/v1/standings", (*query, ("hardware", gpu)), standings, StandingsFilter(by, gpu)
             )
-    for suite in random.SystemRandom().sample(listed, min(sample, len(listed))):
+    for suite in chosen:
         yield _first_page(
             "/v1/standings", (("suite", suite.id),), suite_standings, suite.id, None, StandingsFilter()
         )

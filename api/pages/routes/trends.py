@@ -11,6 +11,7 @@ from api.pages.charts.series import trend_chart
 from api.pages.charts.speedups import speedup_ends
 from api.pages.page_request import Context, ForPage, page_router
 from api.pages.routes.lookups import filter_choices
+from ledger import limits
 from ledger.answers.trends import Lineage, Samples
 from projections.policy.regression import SMALLEST_CHANGE, THRESHOLD
 from projections.policy.speedup import USUAL_PS
@@ -64,7 +65,9 @@ async def suites_page(page: ForPage, paging: Paged, q: str | None = None) -> Res
 
 @router.get("/suites/{ref:path}")
 async def suite_page(ref: str, page: ForPage) -> Response:
-    return await page.show("suite.html", lambda snapshot: {"suite": suites.get_suite(snapshot, ref)})
+    return await page.show(
+        "suite.html", lambda snapshot: {"suite": suites.get_suite(snapshot, ref), "most": limits.PAGE_MOST}
+    )
 
 
 @router.get("/summary")
@@ -99,11 +102,12 @@ async def summary_page(
     def gather(snapshot: Snapshot) -> Context:
         summary = suite_summary.summary(snapshot, query, site, root_at(snapshot.size))
         found = suites.get_suite(snapshot, summary.suite.id)
+        choices = [*found.implementations[: limits.PAGE_MOST], *filter(None, [summary.baseline])]
         return {
             "summary": summary,
             "ends": speedup_ends(summary.items),
             "suite": found,
-            "baselines": {_choice(entrant): entrant for entrant in found.implementations},
+            "baselines": {_choice(entrant): entrant for entrant in choices},
             "chosen": summary.baseline and _choice(summary.baseline),
         }
 

@@ -1,21 +1,25 @@
 """Standings over one suite: a table to each setting, with problems solved, speedup and fast_p."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import partial
 
+from more_itertools import map_reduce
+
+from ledger import limits
 from ledger.answers.standings import Standing, Standings, StandingsTable
 from ledger.answers.trends import Setting
-from ledger.errors import NotFoundError, quoted
+from ledger.errors import Code, NotFoundError, Rejection, quoted
 from ledger.manifests.run import is_unchecked
-from projections.policy.speedup import SPEEDUP, USUAL_PS, geometric_mean, ratio_name
+from projections.policy.speedup import BASELINE_RUNS, SPEEDUP, USUAL_PS, geometric_mean, ratio_name
 from projections.queries.matching import hardware_matching
 from projections.queries.paging import Paging
 from projections.queries.ranking.standings import StandingsFilter, credits_by, has_words, sort_key
 from projections.queries.snapshot import Snapshot
 from projections.queries.tracking.lineages import (
     Owner,
+    Revision,
     Sample,
     groups_on,
     in_groups,
@@ -24,7 +28,15 @@ from projections.queries.tracking.lineages import (
     samples_in,
 )
 from projections.queries.tracking.suite_settings import Narrowing, settings_of
-from projections.queries.tracking.suite_summary import Pairing, by_workload, counting_run, fast_p_of, has_run
+from projections.queries.tracking.suite_summary import (
+    Pairing,
+    by_group,
+    by_workload,
+    counting_run,
+    fast_p_of,
+    has_run,
+    newest_first,
+)
 from projections.queries.tracking.suites import find_suite, problems_of, suite_item
 from projections.views.rows import GroupRow
 from projections.views.run_specs import run_specs
@@ -39,10 +51,21 @@ def suite_standings(
     suite = find_suite(snapshot, ref)
     problems = problems_of(snapshot, suite)
     groups = groups_on(snapshot, problems)
-    query = f"SELECT DISTINCT implementation FROM {snapshot.runs} WHERE {in_groups(groups)}"
-    revisions = revisions_among(snapshot, snapshot.column(query))
-    samples = [sample for sample in samples_in(snapshot, groups, revisions) if sample.state == "active"]
-    owners = {s.id: owner_of(snapshot, revisions[s.implementation], s.signer) for s in samples}
+    if (implementations := _implementations(snapshot, groups)) is None:
+        raise Rejection(
+            Code.TOO_LARGE,
+            f"suite: {suite.name} has runs of over {limits.SUITE_REVISIONS:,} revisions of implementations;"
+            " ask for the summary of one, or for the leaderboard of a group",
+        )
+    revisions = revisions_among(snapshot, implementations)
+    owners: dict[int, Owner] = {}
+    samples: list[Sample] = []
+    for group in groups:
+        for owner, runs in _active_by_owner(snapshot, group, revisions).items():
+            telling = _telling(runs)
+            samples += telling
+            owners |= {sample.id: owner for sample in telling}
+    samples.sort()
     if baseline is not None and all(owner.name != baseline for owner in owners.values()):
         raise NotFoundError(f"baseline: {quoted(baseline)} has no runs in the suite {suite.name}")
 
@@ -59,6 +82,37 @@ def suite_standings(
     return Standings(
         by=wanted.by, suite=suite_item(suite, len(problems)), tables=tables, items=page, next=cursor
     )
+
+
+def has_standings(snapshot: Snapshot, ref: str) -> bool:
+    groups = groups_on(snapshot, problems_of(snapshot, find_suite(snapshot, ref)))
+    return _implementations(snapshot, groups) is not None
+
+
+def _implementations(snapshot: Snapshot, groups: Iterable[int]) -> list[str] | None:
+    """Those with an active run in these groups, unless they are too many to compare."""
+    query = (
+        f"SELECT DISTINCT implementation FROM {snapshot.runs} WHERE {in_groups(groups)} AND +state = 'active'"
+    )
+    found = snapshot.column(f"{query} LIMIT ?", (limits.SUITE_REVISIONS + 1,))
+    return found if len(found) <= limits.SUITE_REVISIONS else None
+
+
+def _active_by_owner(
+    snapshot: Snapshot, group: int, revisions: Mapping[str, Revision]
+) -> dict[Owner, list[Sample]]:
+    active = (
+        s for s in samples_in(snapshot, [group]) if s.state == "active" and s.implementation in revisions
+    )
+    return map_reduce(active, lambda s: owner_of(snapshot, revisions[s.implementation], s.signer))
+
+
+def _telling(samples: Sequence[Sample]) -> set[Sample]:
+    """Of one owner's history in one group, the few runs that a table depends on."""
+    ranked = [sample for sample in samples if sample.is_ranked]
+    first_published = sorted(ranked, key=lambda sample: sample.id)[:1]
+    # One more than a baseline takes, since a run is never its own.
+    return {samples[-1], min(samples, key=newest_first), *first_published, *ranked[-BASELINE_RUNS - 1 :]}
 
 
 class _Table:
@@ -85,7 +139,7 @@ class _Table:
             return next(usual, len(_USUAL_BASELINES)), not is_whole, min(s.id for s in ranked[owner])
 
         self.baseline = min(able, key=fitness, default=None)
-        self._rivals = by_workload(ranked[self.baseline] if self.baseline else [], groups)
+        self._rivals = by_group(ranked[self.baseline] if self.baseline else [])
 
     def standings(self, wanted: StandingsFilter, problems: int) -> list[Standing]:
         snapshot, figures = self._snapshot, no_figures()
@@ -123,7 +177,7 @@ class _Table:
         solved: defaultdict[str, dict[str, Pairing]] = defaultdict(dict)
         for owner, samples in self._owned.items():
             for workload, runs in by_workload(samples, self._groups).items():
-                pairing = counting_run(runs, self._rivals[workload], self._groups, "latest")
+                pairing = counting_run(runs, self._rivals, self._groups, "latest")
                 if owner == self.baseline and pairing.sample.is_ranked:
                     pairing = pairing._replace(speedup=Fraction(1))
                 names = [name for _, name in credits.get(pairing.sample.implementation, ())]

@@ -3,11 +3,9 @@
 Repeating a run from the ledger's files takes no person's time, so a queue of such runs goes on with all the rest.
 """
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator
 from contextlib import closing
 from itertools import islice
-
-from more_itertools import chunked
 
 from ledger.answers.base import Page
 from ledger.answers.runs import QueueItem
@@ -19,11 +17,8 @@ from projections.policy.priorities import reasons_to_rerun
 from projections.queries.paging import Paging
 from projections.queries.ranking.ranks import lead_in, leading_ties, rows_by_id
 from projections.queries.runs.listing import run_items
-from projections.queries.runs.obstacles import kernel_obstacles
-from projections.queries.runs.queue_scope import QueueFilter, Scope, scope_of
+from projections.queries.runs.queue_scope import QueuedRun, QueueFilter, Scope, offerable, scope_of
 from projections.queries.snapshot import Snapshot
-
-_RUNS_AT_ONCE = 100
 
 
 def rerun_queue(snapshot: Snapshot, wanted: QueueFilter, paging: Paging) -> Page[QueueItem]:
@@ -44,12 +39,12 @@ def rerun_queue(snapshot: Snapshot, wanted: QueueFilter, paging: Paging) -> Page
 def _candidates(snapshot: Snapshot, scope: Scope, disputed: set[int]) -> Generator[int]:
     """Each run once, and no more of them worked out than the caller takes."""
     runs, fresh = snapshot.runs, fresh_since(snapshot.now, snapshot.events.policy)
-    able = f"SELECT id, implementation FROM {runs} WHERE +({scope.condition}) AND +state = 'active'"
-    listed = set(scope.repeated)
+    able = f"SELECT id, digest, implementation FROM {runs} WHERE +({scope.condition}) AND +state = 'active'"
+    listed: set[int] = set()
 
     def unlisted(condition: str, *values: object) -> Generator[int]:
         with closing(snapshot.connection.execute(f"{able} AND {condition}", values)) as found:
-            for run, _ in _with_held_kernel(snapshot, found) if scope.needs_kernel else found:
+            for run in offerable(snapshot, scope, map(QueuedRun._make, found)):
                 if run not in listed:
                     listed.add(run)
                     yield run
@@ -68,13 +63,6 @@ def _candidates(snapshot: Snapshot, scope: Scope, disputed: set[int]) -> Generat
     ranked = f"score NOT NULL AND group_id IN (SELECT id FROM groups WHERE {scope.groups})"
     yield from unlisted(f"{ranked} AND seen < ? ORDER BY id DESC", fresh)
     yield from unlisted(f"{ranked} AND +evidence != 'replicated' ORDER BY evidence = 'verified', id")
-
-
-def _with_held_kernel(snapshot: Snapshot, runs: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-    """Each run comes with its implementation."""
-    for some in chunked(runs, _RUNS_AT_ONCE):
-        blocked = kernel_obstacles(snapshot, {implementation for _, implementation in some})
-        yield from (run for run in some if run[1] not in blocked)
 
 
 def _groups_by_lead(snapshot: Snapshot, scope: Scope) -> list[int]:

@@ -17,11 +17,11 @@ from projections.policy.freshness import fresh_since
 from projections.queries.first_release import keeps_first_answers
 from projections.queries.matching import hardware_matching
 from projections.queries.references import digests_named, find_key
-from projections.queries.runs.obstacles import problem_obstacles
+from projections.queries.runs.obstacles import kernel_obstacles, problem_obstacles
 from projections.queries.snapshot import Snapshot
 from projections.views.bodies import manifest_body
 
-_GROUPS_AT_ONCE = 500
+_AT_ONCE = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,12 +37,17 @@ class Scope(NamedTuple):
     groups: str  # SQL, of a group
     condition: str  # SQL, of a run
     needs_kernel: bool  # whether to offer only runs whose kernel this node holds
-    repeated: Collection[int]  # runs not to offer
+    colleagues: Collection[str]  # the keys of the runner's operator
+
+
+class QueuedRun(NamedTuple):
+    id: int
+    digest: str
+    implementation: str
 
 
 def scope_of(snapshot: Snapshot, wanted: QueueFilter) -> Scope:
     of_groups, of_runs = ["TRUE"], ["status = 'passed'"]
-    repeated: Collection[int] = ()
     if wanted.hardware:
         of_groups.append(_on_hardware(snapshot, wanted.hardware))
     if wanted.protocols:
@@ -52,13 +57,24 @@ def scope_of(snapshot: Snapshot, wanted: QueueFilter) -> Scope:
     if wanted.repeatable:
         groups = _among("groups.id", _with_held_problem(snapshot, groups))
     of_runs.append(f"EXISTS (SELECT 1 FROM groups WHERE groups.id = group_id AND {groups})")
+    colleagues = []
     if wanted.runner:
         runner = _runner(snapshot, wanted.runner)
+        colleagues = [key.id for key in _keys(snapshot) if key.operator == runner.operator]
         of_runs.append(f"NOT {_among('signer', _dependent_keys(snapshot, runner))}")
-        repeated = _repeated(snapshot, runner)
     if not (keeps_first_answers(snapshot) if wanted.refuted is None else wanted.refuted):
         of_runs.append("ineligible NOT LIKE '%REFUTED%'")  # no rerun lifts a refutation
-    return Scope(groups, " AND ".join(of_runs), wanted.repeatable, repeated)
+    return Scope(groups, " AND ".join(of_runs), wanted.repeatable, colleagues)
+
+
+def offerable(snapshot: Snapshot, scope: Scope, runs: Iterable[QueuedRun]) -> Iterator[int]:
+    """The part of a scope that SQL cannot tell. Reads little further than the caller goes."""
+    for some in chunked(runs, _AT_ONCE):
+        repeated = _repeated(snapshot, scope.colleagues, [run.digest for run in some])
+        blocked = kernel_obstacles(snapshot, {run.implementation for run in some if scope.needs_kernel})
+        yield from (
+            run.id for run in some if run.digest not in repeated and run.implementation not in blocked
+        )
 
 
 def _on_hardware(snapshot: Snapshot, name: str) -> str:
@@ -88,7 +104,7 @@ def _with_held_problem(snapshot: Snapshot, groups: str) -> Iterator[int]:
     problems = manifests_among(f"SELECT DISTINCT {problem} AS value FROM groups WHERE {groups}")
     naming = f"SELECT digest FROM {problems} WHERE instr(body, '\"sha256:')"
     query = f"SELECT id, workload FROM groups WHERE {groups} AND {problem} IN ({naming})"
-    for some in chunked(snapshot.connection.execute(query), _GROUPS_AT_ONCE):
+    for some in chunked(snapshot.connection.execute(query), _AT_ONCE):
         blocked = problem_obstacles(snapshot, {workload for _, workload in some})
         yield from (group for group, workload in some if workload not in blocked)
 
@@ -109,18 +125,21 @@ def _dependent_keys(snapshot: Snapshot, runner: Key) -> list[str]:
     return [key.id for key in _keys(snapshot) if dependence(runner, key, keeper)]
 
 
-def _repeated(snapshot: Snapshot, runner: Key) -> list[int]:
-    """The runs on which the operator has had its say, whatever that was, and not so long ago that it is stale."""
+def _repeated(snapshot: Snapshot, keys: Collection[str], runs: list[str]) -> set[str]:
+    """Those on which these keys have had their say, whatever that was, and not so long ago that it is stale."""
+    if not keys:
+        return set()
     events, fresh = snapshot.events, fresh_since(snapshot.now, snapshot.events.policy)
-    colleagues = [key.id for key in _keys(snapshot) if key.operator == runner.operator]
-    query = f"SELECT position FROM events WHERE {_among('signer', colleagues)} AND +type = ? AND at >= ?"
-    reruns = [
-        events.at(n) for n in snapshot.column(query, (EventType.RERUN_REPORTED, fresh)) if n < events.size
-    ]
-    said = {
+    query = (
+        "SELECT position FROM json_each(?) CROSS JOIN events INDEXED BY events_by_target ON target = value"
+        f" WHERE events.type = ? AND {_among('signer', keys)} AND at >= ? AND position < ?"
+    )
+    reruns = map(
+        events.at, snapshot.column(query, (json_list(runs), EventType.RERUN_REPORTED, fresh, events.size))
+    )
+    return {
         r.data["of"] for r in reruns if events.in_force(r) and "runner" in events.key(r.signer, r.index).roles
     }
-    return [row.id for row in snapshot.manifests(said).values()]
 
 
 def _keys(snapshot: Snapshot) -> list[Key]:

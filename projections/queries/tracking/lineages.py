@@ -122,12 +122,15 @@ def in_groups(groups: Iterable[int]) -> str:
     return f"group_id IN ({', '.join(map(str, groups))})"
 
 
-def samples_in(snapshot: Snapshot, groups: Iterable[int], implementations: Collection[str]) -> list[Sample]:
-    rows = snapshot.connection.execute(
-        f"SELECT {', '.join(Sample._fields)} FROM {snapshot.runs}"
-        f" WHERE {in_groups(groups)} AND +implementation IN (SELECT value FROM json_each(?))",
-        (json_list(implementations),),
-    )
+def samples_in(
+    snapshot: Snapshot, groups: Iterable[int], implementations: Collection[str] | None = None
+) -> list[Sample]:
+    query = f"SELECT {', '.join(Sample._fields)} FROM {snapshot.runs} WHERE {in_groups(groups)}"
+    if implementations is None:
+        rows = snapshot.connection.execute(query)
+    else:
+        query += " AND +implementation IN (SELECT value FROM json_each(?))"
+        rows = snapshot.connection.execute(query, (json_list(implementations),))
     return sorted(map(Sample._make, rows))
 
 

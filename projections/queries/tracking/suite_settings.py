@@ -33,10 +33,9 @@ class _Key(NamedTuple):
     def of(cls, group: GroupRow) -> "_Key":
         return cls(group.host, None if group.host else group.hardware, group.protocol, group.metric)
 
-    def takes_in(self, other: "_Key") -> bool:
-        """A run that failed early states no metric, and often no GPU. It must count all the same."""
-        same_machine = other.host == self.host and other.hardware in (self.hardware, _UNKNOWN_GPU)
-        return other == self or (other.metric == "none" and other.protocol == self.protocol and same_machine)
+    def failures(self) -> set["_Key"]:
+        """A run that failed early states no metric, and often no GPU. It must count here all the same."""
+        return {self._replace(hardware=gpu, metric="none") for gpu in (self.hardware, _UNKNOWN_GPU)} - {self}
 
 
 def settings_of(
@@ -54,11 +53,9 @@ def settings_of(
     protocols = snapshot.manifests({key.protocol for key in by_key})
     products = None if wanted.hardware is None else set(hardware_matching(snapshot, wanted.hardware))
 
-    ranked = []
-    for key in by_key:
-        if any(other != key and other.takes_in(key) for other in by_key):
-            continue
-        members = sorted(sample for other in by_key if key.takes_in(other) for sample in by_key[other])
+    ranked, taken_in = [], {other for key in by_key for other in key.failures()}
+    for key in by_key.keys() - taken_in:
+        members = sorted(sample for other in (key, *key.failures()) for sample in by_key.get(other, ()))
         homes = [groups[group] for group in {sample.group_id for sample in members}]
         setting = Setting(
             id=brief(digest_of(list(key))),

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple, get_args
 
+from more_itertools import map_reduce
+
 from ledger.answers.base import Evidence
 from ledger.answers.trends import Cited, FastP, ProblemResult, RevisionItem, Samples, Summary
 from ledger.encoding import b64
@@ -81,9 +83,9 @@ def summary(snapshot: Snapshot, query: SummaryQuery, site: str, root: bytes) -> 
     )
 
     tried, rivals = by_workload(samples, groups), by_workload(baselines, groups)
+    peers = by_group(baselines)
     pairings = {
-        workload: counting_run(runs, rivals[workload], groups, query.samples)
-        for workload, runs in tried.items()
+        workload: counting_run(runs, peers, groups, query.samples) for workload, runs in tried.items()
     }
     counted = [pairing.sample for pairing in pairings.values()]
     ran = list(filter(has_run, counted))
@@ -149,33 +151,44 @@ def by_workload(samples: Iterable[Sample], groups: Mapping[int, GroupRow]) -> di
     return found
 
 
+def by_group(samples: Iterable[Sample]) -> dict[int, list[Sample]]:
+    return map_reduce(samples, lambda sample: sample.group_id)
+
+
+def newest_first(sample: Sample) -> tuple[int, int]:
+    """Of samples drawn together, the first, as in KernelBench."""
+    return -sample.observed, sample.id
+
+
 def has_run(sample: Sample) -> bool:
     return not is_failure(sample.status) and not sample.is_refuted
 
 
 def counting_run(
-    samples: Sequence[Sample], rivals: Sequence[Sample], groups: Mapping[int, GroupRow], rule: Samples
+    samples: Sequence[Sample],
+    rivals: Mapping[int, Sequence[Sample]],
+    groups: Mapping[int, GroupRow],
+    rule: Samples,
 ) -> Pairing:
-    """The run that speaks for a problem. Of samples drawn together, `latest` takes the first, as KernelBench does."""
+    """The run that speaks for a problem. `rivals` are the baseline's runs, by group."""
 
     def paired(sample: Sample) -> Pairing:
         direction = groups[sample.group_id].direction
-        peers = [rival for rival in rivals if rival.group_id == sample.group_id]
-        baselines = latest_ranked(peers, BASELINE_RUNS, sample.digest)
+        baselines = latest_ranked(rivals.get(sample.group_id, ()), BASELINE_RUNS, sample.digest)
         if not (sample.is_ranked and baselines and direction):
             return Pairing(sample, [], None, None)
         baseline = baseline_of(rival.value for rival in baselines)
         return Pairing(sample, baselines, baseline, speedup_of(sample.value, baseline, direction))
 
-    newest_first = sorted(samples, key=lambda sample: (-sample.observed, sample.id))
+    newest = sorted(samples, key=newest_first)
     if rule == "latest":
-        return paired(newest_first[0])
+        return paired(newest[0])
     leaders: dict[int, Sample] = {}
-    for sample in filter(lambda sample: sample.is_ranked, newest_first):
+    for sample in filter(lambda sample: sample.is_ranked, newest):
         leader, direction = leaders.setdefault(sample.group_id, sample), groups[sample.group_id].direction
         if direction and score_of(sample.value, direction) < score_of(leader.value, direction):
             leaders[sample.group_id] = sample
-    contenders = list(leaders.values()) or [max(newest_first, key=has_run)]
+    contenders = list(leaders.values()) or [max(newest, key=has_run)]
     return max(map(paired, contenders), key=lambda pairing: pairing.speedup or 0)
 
 

@@ -160,7 +160,7 @@ def test_the_repeatable_queue_reads_no_more_kernels_than_its_page_needs(bench, h
         return documents(connection, digests, *others)
 
     monkeypatch.setattr(snapshots, "documents", noting)
-    monkeypatch.setattr("projections.queries.runs.queue._RUNS_AT_ONCE", 5)
+    monkeypatch.setattr("projections.queries.runs.queue_scope._AT_ONCE", 5)
     held.update([SOURCE, PROBLEM])
     problem = GEMM if is_held else workload()
     kernels = [implementation(f"kernel-{n}", contentDigest=SOURCE) for n in range(40)]
@@ -168,6 +168,20 @@ def test_the_repeatable_queue_reads_no_more_kernels_than_its_page_needs(bench, h
     bench.ingest(*(run(1000 + n, of=problem, by=kernel) for n, kernel in enumerate(kernels)))
     assert len(bench.ask(rerun_queue, QueueFilter(repeatable=True), Paging(3)).items) == 3 * is_held
     assert len(read) <= 6 * is_held
+
+
+def test_a_runners_question_costs_the_same_however_much_it_has_rerun_elsewhere(bench):
+    north, steps = bench.register("north", "runner"), []
+    bench.ingest(run(under=protocol("own")), protocol("own"))
+    wanted = QueueFilter(runner=north.id, protocols=[digest(protocol("own"))])
+    for start in (1000, 2000, 3000):
+        bench.ingest(*(claims := list(map(run, range(start, start + 30)))))
+        for claim in claims:
+            bench.send("rerun.reported", rerun(claim, start + 1), north)
+        with bench.views.read(None, bench.now) as snapshot:
+            assert len(rerun_queue(snapshot, wanted, Paging()).items) == 1
+            steps.append(snapshot.latest.remembered)
+    assert steps[-1] == steps[0]
 
 
 def test_a_question_that_goes_through_many_manifests_does_not_hold_them_all(bench, monkeypatch):

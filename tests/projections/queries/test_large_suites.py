@@ -1,0 +1,82 @@
+"""A suite may have any number of runs, hosts and entrants."""
+
+from random import Random
+
+import pytest
+from more_itertools import chunked
+
+from ledger import limits
+from ledger.errors import Rejection
+from projections.audit.questions import questions
+from projections.queries.paging import Paging
+from projections.queries.ranking import suite_standings as module
+from projections.queries.ranking.standings import StandingsFilter
+from projections.queries.ranking.suite_standings import suite_standings
+from projections.queries.tracking.lineages import Selector
+from projections.queries.tracking.suite_summary import SummaryQuery, summary
+from projections.queries.tracking.suites import get_suite
+from tests.support.events import digest, environment, implementation, run, workload
+from tests.support.work import work_of_asking
+
+PROBLEMS = [workload(name, suite="level1") for name in "ab"]
+EAGER = implementation("eager")
+ASKED = "level1", None, StandingsFilter(), Paging()
+
+
+def publish(bench, *manifests):
+    for some in chunked(manifests, 40):
+        bench.ingest(*some)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_few_runs_that_are_held_give_the_standings_of_all(bench, monkeypatch, seed):
+    chance, gpus = Random(seed), [environment(), environment("NVIDIA L4")]
+    kernels = [implementation(name, revision=revision) for name in "xyz" for revision in "12"]
+    runs = [
+        run(
+            1000 + n * 7919 % 1000,
+            status=chance.choice(["passed"] * 5 + ["incorrect_numerical"]),
+            observed=f"2026-05-{chance.randint(10, 20)}T00:00:00Z",
+            of=chance.choice(PROBLEMS),
+            by=chance.choice(kernels),
+            on=chance.choice(gpus),
+        )
+        for n in range(240)
+    ]
+    publish(bench, *PROBLEMS, *gpus, *kernels, *runs)
+    for mistake in chance.sample(runs, 10):
+        bench.send("run.retracted", {"run": digest(mistake), "reason": "a mistake"})
+    held, telling = [], module._telling
+    monkeypatch.setattr(module, "_telling", lambda runs: held.extend(few := telling(runs)) or few)
+    found = bench.ask(suite_standings, *ASKED)
+    assert len(held) < len(runs) / 2
+    monkeypatch.setattr(module, "_telling", set)
+    assert found == bench.ask(suite_standings, *ASKED)
+
+
+def test_the_work_of_its_standings_grows_no_faster_than_its_hosts(bench):
+    steps = {}
+    publish(bench, *PROBLEMS, EAGER)
+    for hosts in range(1, 321):
+        bench.ingest(run(1000 + hosts, of=PROBLEMS[0], by=EAGER), host=f"host-{hosts}")
+        if hosts in (20, 320):
+            steps[hosts] = work_of_asking(bench, suite_standings, *ASKED) / hosts
+    assert steps[320] < 1.1 * steps[20]
+
+
+def test_one_with_too_many_revisions_has_no_standings_until_some_are_taken_back(bench, monkeypatch):
+    def audited():
+        return [each for each in questions(bench.views, None) if "suite" in dict(each.query)]
+
+    monkeypatch.setattr(limits, "SUITE_REVISIONS", 2)
+    kernels = [implementation(name) for name in "xyz"]
+    runs = [run(of=PROBLEMS[0], by=kernel) for kernel in kernels]
+    bench.ingest(*PROBLEMS, *kernels, *runs)
+    with pytest.raises(Rejection, match="TOO_LARGE: suite: example/level1 has runs of over 2 revisions"):
+        bench.ask(suite_standings, *ASKED)
+    assert len(bench.ask(get_suite, "level1").implementations) == 3
+    assert bench.ask(summary, SummaryQuery("level1", Selector("x")), "", b"").correct == 1
+    assert not audited()
+    bench.send("run.retracted", {"run": digest(runs[0]), "reason": "a mistake"})
+    assert len(bench.ask(suite_standings, *ASKED).items) == 2
+    assert audited()
