@@ -25,7 +25,7 @@ from projections.queries.tracking.lineages import (
     in_groups,
     owner_of,
     revisions_among,
-    samples_in,
+    samples_where,
 )
 from projections.queries.tracking.suite_settings import Narrowing, settings_of
 from projections.queries.tracking.suite_summary import (
@@ -101,10 +101,9 @@ def _implementations(snapshot: Snapshot, groups: Iterable[int]) -> list[str] | N
 def _active_by_owner(
     snapshot: Snapshot, group: int, revisions: Mapping[str, Revision]
 ) -> dict[Owner, list[Sample]]:
-    active = (
-        s for s in samples_in(snapshot, [group]) if s.state == "active" and s.implementation in revisions
-    )
-    return map_reduce(active, lambda s: owner_of(snapshot, revisions[s.implementation], s.signer))
+    active = samples_where(snapshot, "group_id = ? AND +state = 'active'", (group,))
+    known = (sample for sample in active if sample.implementation in revisions)
+    return map_reduce(known, lambda s: owner_of(snapshot, revisions[s.implementation], s.signer))
 
 
 def _telling(samples: Sequence[Sample]) -> set[Sample]:

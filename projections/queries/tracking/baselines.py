@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from more_itertools import map_reduce
+
 from ledger.answers.checks import Candidate, CheckRequest, Obstacle
 from ledger.answers.runs import Difference
 from ledger.events.types import EventType
@@ -138,9 +140,7 @@ class Baselines:
             ]
             held = runs_by_owner(self._snapshot, revisions_named(self._snapshot, wanted.name), groups)
             owner = next(filter(wanted.admits, held), None)
-            by_group = defaultdict(list)
-            for sample in held[owner] if owner else ():
-                by_group[sample.group_id].append(sample)
+            by_group = map_reduce(held[owner] if owner else (), lambda run: run.group_id, None, _recent)
             self._held[wanted] = owner, by_group, [other for other in held if other != owner]
         return self._held[wanted]
 
@@ -168,3 +168,8 @@ class Baselines:
     def _owner(self, sample: Sample) -> Owner | None:
         revision = revisions_among(self._snapshot, [sample.implementation]).get(sample.implementation)
         return revision and owner_of(self._snapshot, revision, sample.signer)
+
+
+def _recent(samples: list[Sample]) -> list[Sample]:
+    """As much of a history as a check reads. The checked run itself may be among these, so one more is kept."""
+    return sorted({*latest_ranked(samples, HISTORY_RUNS + 1), *samples[-2:]})

@@ -15,7 +15,8 @@ from ledger.storage.manifest_index import manifests_among
 from ledger.storage.sql import json_list, rows_with_digests
 from projections.policy.lineage import name_of, project_of, revision_of, seniority
 from projections.queries.references import digests_named
-from projections.queries.snapshot import Snapshot
+from projections.queries.runs.listing import implementation_term
+from projections.queries.snapshot import Snapshot, Values
 from projections.views.rows import GroupRow
 
 ANY_PROJECT = None
@@ -122,16 +123,19 @@ def in_groups(groups: Iterable[int]) -> str:
     return f"group_id IN ({', '.join(map(str, groups))})"
 
 
-def samples_in(
-    snapshot: Snapshot, groups: Iterable[int], implementations: Collection[str] | None = None
-) -> list[Sample]:
-    query = f"SELECT {', '.join(Sample._fields)} FROM {snapshot.runs} WHERE {in_groups(groups)}"
-    if implementations is None:
-        rows = snapshot.connection.execute(query)
-    else:
-        query += " AND +implementation IN (SELECT value FROM json_each(?))"
-        rows = snapshot.connection.execute(query, (json_list(implementations),))
-    return sorted(map(Sample._make, rows))
+def samples_where(snapshot: Snapshot, condition: str, values: Values = ()) -> list[Sample]:
+    query = f"SELECT {', '.join(Sample._fields)} FROM {snapshot.runs} WHERE {condition}"
+    return sorted(map(Sample._make, snapshot.connection.execute(query, values)))
+
+
+def _samples_of(snapshot: Snapshot, implementations: Sequence[str], groups: Iterable[int]) -> list[Sample]:
+    """Read off the index of the groups, unless those are large and the implementations have fewer runs in all."""
+    values: dict[str, object] = {}
+    here, theirs = in_groups(groups), implementation_term(snapshot, implementations, values)
+    size = snapshot.value(f"SELECT sum(runs) FROM bands WHERE {here}")
+    if size and not snapshot.value(f"SELECT 1 FROM main.runs WHERE {theirs} LIMIT 1 OFFSET {size:d}", values):
+        return samples_where(snapshot, f"{theirs} AND +{here}", values)
+    return samples_where(snapshot, f"{here} AND +({theirs})", values)
 
 
 def owner_of(snapshot: Snapshot, revision: Revision, signer: str) -> Owner:
@@ -145,7 +149,7 @@ def runs_by_owner(
     """The runs of these revisions in these groups, by whose they are, in order of seniority."""
     owners: dict[tuple[str, str], Owner] = {}
     held: dict[Owner, list[Sample]] = {}
-    for sample in samples_in(snapshot, groups, revisions):
+    for sample in _samples_of(snapshot, list(revisions), groups):
         if (signed := (sample.implementation, sample.signer)) not in owners:
             owners[signed] = owner_of(snapshot, revisions[sample.implementation], sample.signer)
         held.setdefault(owners[signed], []).append(sample)

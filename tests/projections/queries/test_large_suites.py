@@ -8,10 +8,13 @@ from more_itertools import chunked
 from ledger import limits
 from ledger.errors import Rejection
 from projections.audit.questions import questions
+from projections.policy.tolerance import HISTORY_RUNS
 from projections.queries.paging import Paging
 from projections.queries.ranking import suite_standings as module
 from projections.queries.ranking.standings import StandingsFilter
 from projections.queries.ranking.suite_standings import suite_standings
+from projections.queries.tracking.baselines import Baselines
+from projections.queries.tracking.checks import check
 from projections.queries.tracking.lineages import Selector
 from projections.queries.tracking.suite_summary import SummaryQuery, summary
 from projections.queries.tracking.suites import get_suite
@@ -80,3 +83,25 @@ def test_one_with_too_many_revisions_has_no_standings_until_some_are_taken_back(
     bench.send("run.retracted", {"run": digest(runs[0]), "reason": "a mistake"})
     assert len(bench.ask(suite_standings, *ASKED).items) == 2
     assert audited()
+
+
+def test_a_check_and_a_summary_do_not_read_the_other_entrants_of_a_large_group(bench):
+    own, steps = [run(ns, of=PROBLEMS[0], by=EAGER) for ns in (1000, 1001, 1002)], []
+    publish(bench, *PROBLEMS, EAGER, *own[1:])
+    request, asked = {"results": [{"run": own[0]}]}, SummaryQuery("level1", Selector("eager"))
+    for start in (2000, 3000):
+        publish(bench, *(run(ns, of=PROBLEMS[0], source="others") for ns in range(start, start + 400)))
+        steps.append(work_of_asking(bench, check, request) + work_of_asking(bench, summary, asked, "", b""))
+        assert (
+            bench.ask(check, request).counts["unchanged"] == bench.ask(summary, asked, "", b"").correct == 1
+        )
+    assert steps[1] < steps[0] + 50
+
+
+def test_a_published_run_is_checked_against_as_long_a_history_as_a_new_one(bench):
+    runs = [run(1000 + n, of=PROBLEMS[0], by=EAGER) for n in range(HISTORY_RUNS + 5)]
+    publish(bench, *PROBLEMS, EAGER, *runs)
+    with bench.views.read() as snapshot:
+        baselines = Baselines(snapshot, {"results": [{"run": runs[-1]}]})
+        found = baselines.of({"run": runs[-1]}, digest(runs[-1])).samples
+    assert [sample.digest for sample in found] == [digest(each) for each in runs[-2:3:-1]]
