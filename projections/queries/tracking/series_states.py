@@ -3,13 +3,13 @@
 The saved states are only a short cut. With none, as in an audit, the same answers come from the runs alone.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import orjson
-from more_itertools import chunked, constrained_batches, flatten
+from more_itertools import chunked, constrained_batches, flatten, map_reduce
 from msgspec import msgpack
 
 from ledger.manifests.identity import IMPLEMENTATION_KINDS
@@ -86,7 +86,11 @@ class ChangedStates:
             yield from self._replayed(snapshot.column("SELECT DISTINCT workload FROM groups"), None)
             return
         first, end = sorted((saved.next_manifest, snapshot.next_id("manifests")))
-        disturbed = self._disturbed(first, end)
+        if saved.size > snapshot.size:
+            for keys in self._disturbed(first, end):
+                yield from self._replayed({key.workload for key in keys}, keys)
+            return
+        disturbed = set(flatten(self._disturbed(first, end)))
         for arrived in self._arrivals(first) if saved.size < snapshot.size else ():
             for some in chunked((key for key in arrived if key not in disturbed), 1000):
                 for key, state in zip(some, self._saved_states(some), strict=True):
@@ -106,8 +110,8 @@ class ChangedStates:
         for some in constrained_batches(by_workload, _RUNS_AT_ONCE, strict=False):
             yield self._runs(f"id IN ({', '.join(map(str, flatten(some)))})")
 
-    def _disturbed(self, first: int, end: int) -> set[SeriesKey]:
-        """Those to which more happened between the two sizes than that they got new runs."""
+    def _disturbed(self, first: int, end: int) -> Iterator[set[SeriesKey]]:
+        """Those to which more happened between the two sizes than that they got new runs, some workloads at a time."""
         snapshot, sizes = self._snapshot, sorted((self._saved.size, self._snapshot.size))
         runs = self._corrected.copy()
         if self._saved.size > snapshot.size:
@@ -120,21 +124,28 @@ class ChangedStates:
         of_these = f"{in_any_era(first)} AND {among('implementation', arrived + retitled, values)}"
         runs += snapshot.column(f"SELECT id FROM runs WHERE {of_these} AND +id < :first", values)
         listed = "(SELECT value FROM json_each(?1))"
-        places = snapshot.connection.execute(
-            f"SELECT group_id, implementation, signer FROM runs WHERE id IN {listed} UNION"
+        by_workload = snapshot.connection.execute(
+            "SELECT json_group_array(json_array(group_id, implementation, signer)) FROM ("
+            f" SELECT group_id, implementation, signer FROM runs WHERE id IN {listed} UNION"
             " SELECT past.group_id, implementation, past.signer FROM past_assessments AS past"
-            f" JOIN runs ON id = run WHERE run IN {listed}",
+            f" JOIN runs ON id = run WHERE run IN {listed}"
+            ") CROSS JOIN groups ON id = group_id GROUP BY workload",
             (json_list(runs),),
-        ).fetchall()
-        ends = (Snapshot(snapshot.connection, at, snapshot.now) for at in (sizes if retitled else [None]))
-        return {key for end_ in ends for key in _Keys(end_, places).by_place.values()}
+        )
+        ends = [Snapshot(snapshot.connection, at, snapshot.now) for at in (sizes if retitled else [None])]
+        for some in constrained_batches(
+            (orjson.loads(row[0]) for row in by_workload), _RUNS_AT_ONCE, strict=False
+        ):
+            places = list(map(tuple, flatten(some)))
+            yield {key for end_ in ends for key in _Keys(end_, places).by_place.values()}
 
     def _replayed(
         self, workloads: Collection[str], only: Collection[SeriesKey] | None
     ) -> Iterator[tuple[SeriesKey, SeriesState]]:
         emptied = set(only or ())
-        for some in chunked(workloads, _WORKLOADS_AT_ONCE):
-            for key, runs in self._runs(in_groups(groups_on(self._snapshot, some))).items():
+        parts = (_parts_of(self._snapshot, some) for some in chunked(workloads, _WORKLOADS_AT_ONCE))
+        for groups in flatten(parts):
+            for key, runs in self._runs(in_groups(groups)).items():
                 self.runs_replayed += len(runs)
                 if only is None or key in only:
                     emptied.discard(key)
@@ -184,6 +195,18 @@ class _Keys:
             self.by_place[place] = SeriesKey(
                 operator, name, project, group.workload, group.protocol, group.hardware, group.host
             )
+
+
+def _parts_of(snapshot: Snapshot, workloads: Collection[str]) -> Iterator[Iterable[int]]:
+    """Their groups, in parts with few large ones. Those of one workload stay together."""
+    groups = groups_on(snapshot, workloads)
+    query = f"SELECT group_id, sum(runs) FROM bands WHERE {in_groups(groups)} GROUP BY 1"
+    sizes = Counter(dict(snapshot.connection.execute(query)))
+    by_workload = map_reduce(groups, lambda group: groups[group].workload).values()
+    parts = constrained_batches(
+        by_workload, _RUNS_AT_ONCE, get_len=lambda ids: sum(sizes[id_] for id_ in ids), strict=False
+    )
+    return map(flatten, parts)
 
 
 def _continued(state: SeriesState, runs: Iterable[SeriesRun]) -> SeriesState:

@@ -89,13 +89,13 @@ def test_a_check_and_a_summary_do_not_read_the_other_entrants_of_a_large_group(b
     own, steps = [run(ns, of=PROBLEMS[0], by=EAGER) for ns in (1000, 1001, 1002)], []
     publish(bench, *PROBLEMS, EAGER, *own[1:])
     request, asked = {"results": [{"run": own[0]}]}, SummaryQuery("level1", Selector("eager"))
-    for start in (2000, 3000):
+    for start in (2000, 3000, 4000):
         publish(bench, *(run(ns, of=PROBLEMS[0], source="others") for ns in range(start, start + 400)))
         steps.append(work_of_asking(bench, check, request) + work_of_asking(bench, summary, asked, "", b""))
         assert (
             bench.ask(check, request).counts["unchanged"] == bench.ask(summary, asked, "", b"").correct == 1
         )
-    assert steps[1] < steps[0] + 50
+    assert steps[2] < steps[1] + 50
 
 
 def test_a_published_run_is_checked_against_as_long_a_history_as_a_new_one(bench):

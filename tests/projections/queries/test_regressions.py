@@ -5,6 +5,7 @@ import pytest
 from ledger.encoding import instants
 from projections.live.series_saver import save_series
 from projections.queries.paging import Paging
+from projections.queries.tracking import series_states
 from projections.queries.tracking.regressions import RegressionFilter, list_regressions
 from tests.support.events import digest, environment, implementation, rerun, run, workload
 from tests.support.nightly import in_events, night, nightly, noisy
@@ -47,6 +48,24 @@ def test_steps_that_share_a_commit_are_one_finding_and_the_worst_comes_first(ben
     assert told(bench, improvements=True)[2:] == [("improvement", "r15", ["d"])]
     assert told(bench, since=night(11)) == told(bench)[1:]
     assert told(bench, operator="stranger") == told(bench, hardware="A100") == told(bench, since="99") == []
+
+
+def test_an_earlier_size_is_replayed_a_few_workloads_at_a_time(bench, monkeypatch):
+    def noting(self, condition):
+        runs = read(self, condition)
+        held.append(sum(map(len, runs.values())))
+        return runs
+
+    monkeypatch.setattr("projections.views.band_writer.BAND", 5)
+    publish(bench, *(each for name in "abcd" for each in stepped(name, 20, 1.5)))
+    size, then = len(bench.entries), found(bench)
+    publish(bench, *(each for name in "abcd" for each in series(name, [MS] * 10, 30)))
+    save_series(bench.projector.connection, 0)
+    held, read = [], series_states.ChangedStates._runs
+    monkeypatch.setattr(series_states.ChangedStates, "_runs", noting)
+    monkeypatch.setattr(series_states, "_RUNS_AT_ONCE", 50)
+    assert [item.series for item in found(bench, at=size)] == [item.series for item in then] != []
+    assert held == [30] * 4
 
 
 def test_a_step_that_an_outlier_blurs_joins_the_commit_that_others_show(bench):
