@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tests.bench.costly import QUESTIONS
 from tests.bench.rounds import Round
 from tests.bench.users import SHAPES
 
@@ -33,6 +34,8 @@ ROWS = [
     ("Restart to ready, s", "restart_s", None, max),
     ("Bytes on disk a run", "bytes_a_run", None, max),
     *((f"p99, idle, ms: {kind}", f"idle_{kind}_ms", None, max) for kind in READS),
+    *((f"{question}, s", f"costly_{name}_s", None, max) for name, question in QUESTIONS.items()),
+    ("Memory of the service's processes during those, MB", "costly_mb", None, max),
 ]
 
 

@@ -18,7 +18,7 @@ from urllib.parse import quote_plus
 from ledger.node.founding import initialise
 from ledger.tlog.notes import VerifierKey
 from ledger.tlog.receipts import Receipt
-from tests.bench import catalog, shapes, users
+from tests.bench import catalog, costly, shapes, users
 from tests.bench.load import Connection, PeakMemory, ingest, timed, write_batches
 from tests.support.events import ORIGIN, digest
 from tests.support.service import Service
@@ -76,6 +76,9 @@ class Round:
             size = service.get("/v1/ledger")["size"]
             service.stop()
             figures |= {"bytes_a_run": _stored(service) / self.runs, "restart_s": timed(service.start)}
+            figures |= costly.measure(service, self.shape, size * 3 // 4)
+            service.stop()  # so that what those took counts for nothing below
+            service.start()
             with PeakMemory(service.process.pid) as later, ThreadPoolExecutor(1) as background:
                 figures |= self._audit(service)
                 figures |= self._reads(service, size, "idle", lambda count: count < READS)
