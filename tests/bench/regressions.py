@@ -28,7 +28,7 @@ DRIVERS = [events.environment(software={"driver": version}) for version in ("570
 def results(number, series, nights, driver):
     revision = events.implementation(revision=f"{number:07x}")
     draw, usual = random.Random(number), events.run(by=revision, on=DRIVERS[driver], observed=night(number))
-    yield from (events.protocol(), DRIVERS[driver], revision)
+    yield revision
     for each in series:
         has_stepped = each % 100 == 0 and number >= 6 + each // 100 % (nights - 10)
         ns = (
@@ -54,6 +54,7 @@ def main():
         shapes.OWNER.save(data / "admin.key")
         initialise(data, events.ORIGIN)
         with Service(data) as service:
+            service.send("manifests.ingested", events.ingestion(*DRIVERS))  # batches may overtake each other
 
             def publish(number, series, driver=0):
                 folder = Path(tempfile.mkdtemp(dir=scratch)) / "night"
