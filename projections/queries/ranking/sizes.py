@@ -18,15 +18,21 @@ class GroupSize(NamedTuple):
     has_bands: bool = False
 
 
+def banded_sizes(snapshot: Snapshot, groups: Collection[int]) -> dict[int, GroupSize]:
+    """Of the large ones, as they are stored today, whatever the snapshot's size."""
+    query = (
+        f"SELECT group_id, sum(runs), sum(intervals), max(last_change) FROM bands WHERE {_LISTED} GROUP BY 1"
+    )
+    rows = snapshot.connection.execute(query, [json_list(groups)])
+    return {row[0]: GroupSize._make((*row[1:], True)) for row in rows}
+
+
 def sizes_of(snapshot: Snapshot, groups: Collection[int]) -> Mapping[int, GroupSize]:
     sizes: defaultdict[int, GroupSize] = defaultdict(GroupSize)
     execute = snapshot.connection.execute
     if snapshot.is_current:
         settled = groups if snapshot.is_settled else {*groups} - deferred_among(snapshot.connection, groups)
-        query = f"SELECT group_id, sum(runs), sum(intervals), max(last_change) FROM bands WHERE {_LISTED} GROUP BY 1"
-        sizes.update(
-            (row[0], GroupSize._make((*row[1:], True))) for row in execute(query, [json_list(settled)])
-        )
+        sizes.update(banded_sizes(snapshot, settled))
     others = json_list(group for group in groups if group not in sizes)
     for part in snapshot.run_parts:
         ranked = f"FROM {part} WHERE {_LISTED} AND score NOT NULL"

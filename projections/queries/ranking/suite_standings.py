@@ -21,8 +21,10 @@ from projections.queries.tracking.lineages import (
     Owner,
     Revision,
     Sample,
+    by_group,
     groups_on,
     in_groups,
+    latest_ranked,
     owner_of,
     revisions_among,
     samples_where,
@@ -30,7 +32,6 @@ from projections.queries.tracking.lineages import (
 from projections.queries.tracking.suite_settings import Narrowing, settings_of
 from projections.queries.tracking.suite_summary import (
     Pairing,
-    by_group,
     by_workload,
     counting_run,
     fast_p_of,
@@ -108,10 +109,14 @@ def _active_by_owner(
 
 def _telling(samples: Sequence[Sample]) -> set[Sample]:
     """Of one owner's history in one group, the few runs that a table depends on."""
-    ranked = [sample for sample in samples if sample.is_ranked]
-    first_published = sorted(ranked, key=lambda sample: sample.id)[:1]
+    first_published = sorted((s for s in samples if s.is_ranked), key=lambda sample: sample.id)[:1]
     # One more than a baseline takes, since a run is never its own.
-    return {samples[-1], min(samples, key=newest_first), *first_published, *ranked[-BASELINE_RUNS - 1 :]}
+    return {
+        samples[-1],
+        min(samples, key=newest_first),
+        *first_published,
+        *latest_ranked(samples, BASELINE_RUNS + 1),
+    }
 
 
 class _Table:

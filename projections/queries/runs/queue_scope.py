@@ -18,6 +18,7 @@ from projections.queries.first_release import keeps_first_answers
 from projections.queries.matching import hardware_matching
 from projections.queries.references import digests_named, find_key
 from projections.queries.runs.obstacles import kernel_obstacles, problem_obstacles
+from projections.queries.signers import registered_keys
 from projections.queries.snapshot import Snapshot
 from projections.views.bodies import manifest_body
 
@@ -59,9 +60,9 @@ def scope_of(snapshot: Snapshot, wanted: QueueFilter) -> Scope:
     of_runs.append(f"EXISTS (SELECT 1 FROM groups WHERE groups.id = group_id AND {groups})")
     colleagues = []
     if wanted.runner:
-        runner = _runner(snapshot, wanted.runner)
-        colleagues = [key.id for key in _keys(snapshot) if key.operator == runner.operator]
-        of_runs.append(f"NOT {_among('signer', _dependent_keys(snapshot, runner))}")
+        runner, keys = _runner(snapshot, wanted.runner), registered_keys(snapshot)
+        colleagues = [key.id for key in keys if key.operator == runner.operator]
+        of_runs.append(f"NOT {_among('signer', _dependent_keys(snapshot, runner, keys))}")
     if not (keeps_first_answers(snapshot) if wanted.refuted is None else wanted.refuted):
         of_runs.append("ineligible NOT LIKE '%REFUTED%'")  # no rerun lifts a refutation
     return Scope(groups, " AND ".join(of_runs), wanted.repeatable, colleagues)
@@ -119,10 +120,10 @@ def _runner(snapshot: Snapshot, ref: str) -> Key:
     return key
 
 
-def _dependent_keys(snapshot: Snapshot, runner: Key) -> list[str]:
+def _dependent_keys(snapshot: Snapshot, runner: Key, keys: Iterable[Key]) -> list[str]:
     """Those for whose runs a rerun by `runner` would not count."""
     keeper = snapshot.events.at(0).data["operator"]
-    return [key.id for key in _keys(snapshot) if dependence(runner, key, keeper)]
+    return [key.id for key in keys if dependence(runner, key, keeper)]
 
 
 def _repeated(snapshot: Snapshot, keys: Collection[str], runs: list[str]) -> set[str]:
@@ -140,12 +141,6 @@ def _repeated(snapshot: Snapshot, keys: Collection[str], runs: list[str]) -> set
     return {
         r.data["of"] for r in reruns if events.in_force(r) and "runner" in events.key(r.signer, r.index).roles
     }
-
-
-def _keys(snapshot: Snapshot) -> list[Key]:
-    events = snapshot.events
-    registered = (event.data["key"] for event in events.of_type(EventType.KEY_REGISTERED))
-    return [events.key(key) for key in {events.at(0).signer, *registered}]
 
 
 def _among(column: str, values: Iterable[int | str]) -> str:

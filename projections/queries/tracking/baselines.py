@@ -5,16 +5,14 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from more_itertools import map_reduce
-
 from ledger.answers.checks import Candidate, CheckRequest, Obstacle
 from ledger.answers.runs import Difference
-from ledger.events.types import EventType
 from ledger.manifests.identity import manifest_digest
 from ledger.manifests.primary import metric_key, primary_of
 from ledger.storage.sql import json_list
 from projections.policy.groups import GroupKey
 from projections.policy.tolerance import HISTORY_RUNS
+from projections.queries.signers import registered_keys
 from projections.queries.snapshot import Snapshot
 from projections.queries.tracking.breaks import Breaks
 from projections.queries.tracking.lineages import (
@@ -23,12 +21,14 @@ from projections.queries.tracking.lineages import (
     Revision,
     Sample,
     Selector,
+    by_group,
     groups_on,
     latest_ranked,
     owner_of,
     revisions_among,
     revisions_named,
     runs_by_owner,
+    samples_where,
 )
 from projections.views.rows import GroupRow
 
@@ -140,30 +140,24 @@ class Baselines:
             ]
             held = runs_by_owner(self._snapshot, revisions_named(self._snapshot, wanted.name), groups)
             owner = next(filter(wanted.admits, held), None)
-            by_group = map_reduce(held[owner] if owner else (), lambda run: run.group_id, None, _recent)
-            self._held[wanted] = owner, by_group, [other for other in held if other != owner]
+            histories = by_group(held[owner] if owner else ())
+            recent = {group: _recent(samples) for group, samples in histories.items()}
+            self._held[wanted] = owner, recent, [other for other in held if other != owner]
         return self._held[wanted]
 
     def _leader(self, group: GroupRow, besides: str) -> list[Sample]:
         """The best run, if there is one: anyone's, unless the request names an operator."""
-        query = f"SELECT {', '.join(Sample._fields)} FROM {self._snapshot.runs}"
-        query += " WHERE group_id = ? AND score NOT NULL AND digest != ?"
+        condition = "group_id = ? AND score NOT NULL AND digest != ?"
         values: list[object] = [group.id, besides]
         if "operator" in self._request:
-            query += " AND +signer IN (SELECT value FROM json_each(?))"
+            condition += " AND +signer IN (SELECT value FROM json_each(?))"
             values.append(self._operator_keys)
-        return list(
-            map(Sample._make, self._snapshot.connection.execute(f"{query} ORDER BY score LIMIT 1", values))
-        )
+        return samples_where(self._snapshot, f"{condition} ORDER BY score LIMIT 1", values)
 
     @cached_property
     def _operator_keys(self) -> str:
-        events = self._snapshot.events
-        keys = {
-            events.at(0).signer,
-            *(event.data["key"] for event in events.of_type(EventType.KEY_REGISTERED)),
-        }
-        return json_list(key for key in keys if events.key(key).operator == self._request["operator"])
+        keys = registered_keys(self._snapshot)
+        return json_list(key.id for key in keys if key.operator == self._request["operator"])
 
     def _owner(self, sample: Sample) -> Owner | None:
         revision = revisions_among(self._snapshot, [sample.implementation]).get(sample.implementation)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, cast
 
 import orjson
+from more_itertools import map_reduce
 
 from ledger.answers.base import Evidence, State
 from ledger.answers.trends import Lineage
@@ -14,6 +15,7 @@ from ledger.manifests.run import Status
 from ledger.storage.manifest_index import manifests_among
 from ledger.storage.sql import json_list, rows_with_digests
 from projections.policy.lineage import name_of, project_of, revision_of, seniority
+from projections.queries.ranking.sizes import banded_sizes
 from projections.queries.references import digests_named
 from projections.queries.runs.listing import implementation_term
 from projections.queries.snapshot import Snapshot, Values
@@ -128,11 +130,11 @@ def samples_where(snapshot: Snapshot, condition: str, values: Values = ()) -> li
     return sorted(map(Sample._make, snapshot.connection.execute(query, values)))
 
 
-def _samples_of(snapshot: Snapshot, implementations: Sequence[str], groups: Iterable[int]) -> list[Sample]:
+def _samples_of(snapshot: Snapshot, implementations: Sequence[str], groups: Collection[int]) -> list[Sample]:
     """Read off the index of the groups, unless those are large and the implementations have fewer runs in all."""
     values: dict[str, object] = {}
     here, theirs = in_groups(groups), implementation_term(snapshot, implementations, values)
-    size = snapshot.value(f"SELECT sum(runs) FROM bands WHERE {here}")
+    size = sum(each.runs for each in banded_sizes(snapshot, groups).values())
     if size and not snapshot.value(f"SELECT 1 FROM main.runs WHERE {theirs} LIMIT 1 OFFSET {size:d}", values):
         return samples_where(snapshot, f"{theirs} AND +{here}", values)
     return samples_where(snapshot, f"{here} AND +({theirs})", values)
@@ -149,7 +151,7 @@ def runs_by_owner(
     """The runs of these revisions in these groups, by whose they are, in order of seniority."""
     owners: dict[tuple[str, str], Owner] = {}
     held: dict[Owner, list[Sample]] = {}
-    for sample in _samples_of(snapshot, list(revisions), groups):
+    for sample in _samples_of(snapshot, list(revisions), list(groups)):
         if (signed := (sample.implementation, sample.signer)) not in owners:
             owners[signed] = owner_of(snapshot, revisions[sample.implementation], sample.signer)
         held.setdefault(owners[signed], []).append(sample)
@@ -178,6 +180,10 @@ def owned_runs(snapshot: Snapshot, wanted: Selector, groups: Iterable[int], wher
         )
     labelled = [(label, s) for s in held[owner] if (label := revisions[s.implementation].label)]
     return OwnedRuns(owner, samples, [other for other in held if other != owner], labelled)
+
+
+def by_group(samples: Iterable[Sample]) -> dict[int, list[Sample]]:
+    return map_reduce(samples, lambda sample: sample.group_id)
 
 
 def latest_ranked(samples: Sequence[Sample], count: int, besides: str | None = None) -> list[Sample]:

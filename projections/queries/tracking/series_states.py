@@ -15,6 +15,7 @@ from msgspec import msgpack
 from ledger.manifests.identity import IMPLEMENTATION_KINDS
 from ledger.storage.sql import json_list
 from projections.policy.series import Outlook, SeriesRun, SeriesState
+from projections.queries.ranking.sizes import banded_sizes
 from projections.queries.runs.listing import among
 from projections.queries.snapshot import Snapshot
 from projections.queries.tracking.lineages import groups_on, in_groups, revisions_among
@@ -200,8 +201,7 @@ class _Keys:
 def _parts_of(snapshot: Snapshot, workloads: Collection[str]) -> Iterator[Iterable[int]]:
     """Their groups, in parts with few large ones. Those of one workload stay together."""
     groups = groups_on(snapshot, workloads)
-    query = f"SELECT group_id, sum(runs) FROM bands WHERE {in_groups(groups)} GROUP BY 1"
-    sizes = Counter(dict(snapshot.connection.execute(query)))
+    sizes = Counter({group: size.runs for group, size in banded_sizes(snapshot, groups).items()})
     by_workload = map_reduce(groups, lambda group: groups[group].workload).values()
     parts = constrained_batches(
         by_workload, _RUNS_AT_ONCE, get_len=lambda ids: sum(sizes[id_] for id_ in ids), strict=False

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple, get_args
 
-from more_itertools import map_reduce
-
 from ledger.answers.base import Evidence
 from ledger.answers.trends import Cited, FastP, ProblemResult, RevisionItem, Samples, Summary
 from ledger.encoding import b64
@@ -34,6 +32,7 @@ from projections.queries.tracking.lineages import (
     OwnedRuns,
     Sample,
     Selector,
+    by_group,
     groups_on,
     latest_ranked,
     owned_runs,
@@ -149,10 +148,6 @@ def by_workload(samples: Iterable[Sample], groups: Mapping[int, GroupRow]) -> di
     for sample in samples:
         found[groups[sample.group_id].workload].append(sample)
     return found
-
-
-def by_group(samples: Iterable[Sample]) -> dict[int, list[Sample]]:
-    return map_reduce(samples, lambda sample: sample.group_id)
 
 
 def newest_first(sample: Sample) -> tuple[int, int]:
